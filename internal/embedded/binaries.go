@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -41,38 +40,43 @@ func (b binaries) String() string { return fmt.Sprintf("PostgreSQL %s from %s", 
 
 // findInstalled is the finder that downloads nothing.
 func findInstalled(_ context.Context, as account, major string) (binaries, error) {
-	problems := []error{fmt.Errorf("%s is %w", strings.TrimSpace("PostgreSQL "+major), ErrNotInstalled)}
-	seen := map[string]bool{}
+	var others, broken []error
 	for _, dir := range candidateDirs() {
-		if _, err := os.Stat(filepath.Join(dir, "initdb")); err != nil || seen[dir] {
-			continue // client tools come without a server
-		}
-		seen[dir] = true
 		switch bin, err := probe(as, dir); {
 		case err != nil:
-			problems = append(problems, err)
+			broken = append(broken, err)
 		case major != anyMajor && bin.major != major:
-			problems = append(problems, fmt.Errorf("found %v", bin))
+			others = append(others, fmt.Errorf("found %v", bin))
 		default:
 			return bin, nil
 		}
 	}
-	return binaries{}, errors.Join(problems...)
+	if len(broken) > 0 {
+		return binaries{}, errors.Join(broken...)
+	}
+	missing := fmt.Errorf("%s is %w", strings.TrimSpace("PostgreSQL "+major), ErrNotInstalled)
+	return binaries{}, errors.Join(missing, errors.Join(others...))
 }
 
-// candidateDirs lists the places where a server may be, best first.
+// candidateDirs lists the directories that hold a server, best first.
 func candidateDirs() []string {
 	var dirs []string
-	if path, err := exec.LookPath("postgres"); err == nil {
-		dirs = append(dirs, filepath.Dir(path))
+	consider := func(initdb string) { // client tools come without initdb
+		if initdb, err := filepath.EvalSymlinks(initdb); err == nil && !slices.Contains(dirs, filepath.Dir(initdb)) {
+			dirs = append(dirs, filepath.Dir(initdb))
+		}
 	}
-	if out, err := exec.Command("pg_config", "--bindir").Output(); err == nil {
-		dirs = append(dirs, strings.TrimSpace(string(out)))
+	if initdb, err := exec.LookPath("initdb"); err == nil {
+		consider(initdb)
+	}
+	if dir, err := exec.Command("pg_config", "--bindir").Output(); err == nil {
+		consider(filepath.Join(strings.TrimSpace(string(dir)), "initdb"))
 	}
 	for _, pattern := range postgresDirs {
-		versions, _ := filepath.Glob(pattern)
-		slices.Reverse(versions) // newest first
-		dirs = append(dirs, versions...)
+		versions, _ := filepath.Glob(filepath.Join(pattern, "initdb"))
+		for _, initdb := range slices.Backward(versions) { // newest first
+			consider(initdb)
+		}
 	}
 	return dirs
 }

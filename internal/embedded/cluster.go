@@ -11,17 +11,10 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/onecab/onecab/internal/child"
-)
-
-// Either signal ends the server and all its backends, and loses no commit.
-const (
-	fastShutdown      = syscall.SIGINT  // checkpoints first
-	immediateShutdown = syscall.SIGQUIT // leaves the next start to recover
 )
 
 // A cluster is PostgreSQL's files in one directory, locked for this process.
@@ -92,7 +85,7 @@ func (c *cluster) create(ctx context.Context, bin binaries) error {
 		if err != nil {
 			return err
 		}
-		defer file.Close() //nolint:errcheck,gocritic // only read, and needed until initdb ends
+		defer file.Close() //nolint:errcheck // only read, and needed until initdb ends
 		cmd.Args = append(cmd.Args, flag, c.owner.pass(cmd, file))
 	}
 	var complaints bytes.Buffer
@@ -118,44 +111,6 @@ func (c *cluster) create(ctx context.Context, bin binaries) error {
 		return err
 	}
 	return fsync(filepath.Dir(c.data))
-}
-
-// claimData opens and locks the data directory. The server and its backends
-// inherit the lock, so one that is already held proves that a server of ours
-// has outlived its parent, which a process ID alone could not. That server is
-// stopped first.
-func (c *cluster) claimData(ctx context.Context) (*os.File, error) {
-	data, err := os.Open(c.data)
-	if err != nil {
-		return nil, err
-	}
-	tryLock := func() error { return syscall.Flock(int(data.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) }
-	if err = tryLock(); errors.Is(err, syscall.EWOULDBLOCK) {
-		c.stopLeftover()
-	}
-	ctx, cancel := context.WithTimeout(ctx, stopGrace)
-	defer cancel()
-	for errors.Is(err, syscall.EWOULDBLOCK) {
-		select {
-		case <-ctx.Done():
-			err = fmt.Errorf("wait for an earlier server to stop: %w", context.Cause(ctx))
-		case <-time.After(10 * time.Millisecond):
-			err = tryLock()
-		}
-	}
-	if err != nil {
-		return nil, errors.Join(err, data.Close())
-	}
-	return data, nil
-}
-
-// stopLeftover ignores failures, which mean that the server is already ending.
-func (c *cluster) stopLeftover() {
-	text, _ := os.ReadFile(filepath.Join(c.data, "postmaster.pid"))
-	var pid int
-	if _, err := fmt.Sscan(string(text), &pid); err == nil && pid > 1 {
-		_ = syscall.Kill(pid, immediateShutdown)
-	}
 }
 
 func fsync(path string) error {

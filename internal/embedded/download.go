@@ -39,10 +39,10 @@ func defaultDownloader() downloader {
 
 // findOrDownload is the finder that falls back on downloading.
 func (d downloader) findOrDownload(ctx context.Context, as account, major string) (binaries, error) {
-	bin, notInstalled := findInstalled(ctx, as, major)
+	bin, unavailable := findInstalled(ctx, as, major)
 	release, ok := releases[major]
-	if notInstalled == nil || !ok {
-		return bin, notInstalled
+	if unavailable == nil || !ok {
+		return bin, unavailable
 	}
 	home := filepath.Join(d.cache, "embedded-postgres-"+string(release))
 	if _, err := os.Stat(home); err != nil {
@@ -53,7 +53,7 @@ func (d downloader) findOrDownload(ctx context.Context, as account, major string
 			return binaries{}, context.Cause(ctx)
 		case err := <-downloaded:
 			if err != nil {
-				return binaries{}, fmt.Errorf("%w\ninstall it, since downloading %s failed: %w", notInstalled, release, err)
+				return binaries{}, fmt.Errorf("%w\ndownloading PostgreSQL %s instead failed, so install it: %w", unavailable, release, err)
 			}
 		}
 	}

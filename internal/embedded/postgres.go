@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
@@ -16,22 +15,6 @@ const (
 	superuser       = "postgres"
 	maxDatabaseName = 63 // bytes; PostgreSQL silently cuts longer names
 )
-
-// postgresSettings go on the command line, where they beat any packager's defaults.
-var postgresSettings = []string{
-	"--listen_addresses=" + loopback,
-	"--unix_socket_directories=",
-	"--fsync=on",
-	"--synchronous_commit=on",
-	"--shared_buffers=1GB",
-	"--max_wal_size=4GB",
-	"--max_connections=300",
-	"--jit=off",
-	// The launcher reads the log, in English.
-	"--logging_collector=off",
-	"--log_destination=stderr",
-	"--lc_messages=C",
-}
 
 // Postgres is a running PostgreSQL server. It is safe for concurrent use.
 type Postgres struct {
@@ -77,28 +60,13 @@ func startPostgres(ctx context.Context, dir string, find finder) (_ *Postgres, e
 	if err != nil {
 		return nil, fmt.Errorf("the data needs its password; restore that or remove %s: %w", c.data, err)
 	}
-	data, err := c.claimData(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer data.Close() //nolint:errcheck // only read
 	log, err := os.OpenFile(c.logFile, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	server, addr, err := launcher{
-		command: func(port string) *exec.Cmd {
-			cmd := c.owner.command(bin.path("postgres"), postgresSettings...)
-			cmd.Args = append(cmd.Args, "-p", port, "-D", c.owner.pass(cmd, data))
-			return cmd
-		},
-		pickPort:    freePort,
-		readyText:   "database system is ready to accept connections",
-		deathSignal: immediateShutdown,
-		log:         log,
-	}.launch(ctx)
+	server, addr, err := c.serve(ctx, bin, log)
 	if err != nil {
-		return nil, errors.Join(c.owner.explain(err), log.Close())
+		return nil, errors.Join(err, log.Close())
 	}
 	return &Postgres{
 		Description: bin.String(),
