@@ -1,0 +1,156 @@
+// Package booking holds the rules of a ride: its state machine and how
+// conflicting versions of it are judged. Everything here is a pure function;
+// time comes in as an argument.
+package booking
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+// State is where a ride stands.
+type State = onecabv1.BookingState
+
+// The states of a ride.
+const (
+	Matching    = onecabv1.BookingState_BOOKING_STATE_MATCHING
+	Assigned    = onecabv1.BookingState_BOOKING_STATE_ASSIGNED
+	Arrived     = onecabv1.BookingState_BOOKING_STATE_ARRIVED
+	InTrip      = onecabv1.BookingState_BOOKING_STATE_IN_TRIP
+	UnderReview = onecabv1.BookingState_BOOKING_STATE_UNDER_REVIEW
+	Completed   = onecabv1.BookingState_BOOKING_STATE_COMPLETED
+	Cancelled   = onecabv1.BookingState_BOOKING_STATE_CANCELLED
+)
+
+// CancelReason is why a booking was cancelled.
+type CancelReason = onecabv1.CancelReason
+
+// The reasons for a cancellation.
+const (
+	ByRider    = onecabv1.CancelReason_CANCEL_REASON_RIDER
+	ByOperator = onecabv1.CancelReason_CANCEL_REASON_OPERATOR
+	NoDriver   = onecabv1.CancelReason_CANCEL_REASON_NO_DRIVER
+	NoShow     = onecabv1.CancelReason_CANCEL_REASON_NO_SHOW
+	Duplicate  = onecabv1.CancelReason_CANCEL_REASON_DUPLICATE
+)
+
+// Booking is one version of a ride. It is immutable, and so is all that it
+// points to: a transition returns a new Booking, or its receiver if the call
+// repeats one that already took effect.
+type Booking struct {
+	ID          ID
+	Request     *Request
+	Fingerprint Fingerprint
+	Vector      Vector
+
+	Created      time.Time
+	CreatedEpoch Epoch
+	// Seniority starts as Created. A booking that beats another of its rider's
+	// in the same city takes over the loser's, if that is earlier.
+	Seniority time.Time
+
+	State   State
+	MatchBy time.Time // when a Matching booking gives up
+	Turns   []Turn    // every offer made; a standing or accepted one is last
+	Arrived bool      // the present driver reached the pickup point
+	Began   bool      // the rider boarded
+
+	FinalFare    *onecabv1.Money
+	Cancellation Cancellation
+	Payment      *onecabv1.Payment // nil if the ride is paid elsewhere
+
+	Change Change // the write that made this version
+}
+
+// Cancellation says why and on what terms a booking was cancelled.
+type Cancellation struct {
+	Reason       CancelReason
+	Note         string
+	Fee          *onecabv1.Money
+	SupersededBy string
+}
+
+// Stamp says when a write happens, under which tenure and for whom.
+type Stamp struct {
+	Time  time.Time
+	Epoch Epoch
+	Actor string
+}
+
+// Change describes one write.
+type Change struct {
+	Kind ChangeKind
+	Stamp
+}
+
+// ChangeKind names a transition. The numbers are stored.
+type ChangeKind int32
+
+// The transitions.
+const (
+	ChangeBooked ChangeKind = iota + 1
+	ChangeOffered
+	ChangeOfferEnded
+	ChangeAssigned
+	ChangeArrived
+	ChangeStarted
+	ChangeCompleted
+	ChangeCancelled
+	ChangeUnassigned
+	ChangeUnderReview
+	ChangeMerged
+	ChangePrevailed
+)
+
+// Limits are the deadlines of a ride.
+type Limits struct {
+	Offer         time.Duration `mapstructure:"offer"`          // for a driver to answer
+	Matching      time.Duration `mapstructure:"matching"`       // for any driver to accept
+	PickupSilence time.Duration `mapstructure:"pickup_silence"` // of a driver on the way
+	TripSilence   time.Duration `mapstructure:"trip_silence"`   // of a driver with the rider on board
+}
+
+// DefaultLimits suit a city ride.
+var DefaultLimits = Limits{
+	Offer:         10 * time.Second,
+	Matching:      2 * time.Minute,
+	PickupSilence: 2 * time.Minute,
+	TripSilence:   10 * time.Minute,
+}
+
+// Rider returns the rider's ID.
+func (b *Booking) Rider() string { return b.Request.GetRiderId() }
+
+// Revision counts the writes that led to this version.
+func (b *Booking) Revision() int32 { return b.Vector.Sum() }
+
+// IsCab reports whether a driver is on the way or on the trip.
+func (b *Booking) IsCab() bool {
+	return b.State == Assigned || b.State == Arrived || b.State == InTrip
+}
+
+// IsActive reports whether the booking keeps its rider from making another.
+func (b *Booking) IsActive() bool { return b.State == Matching || b.IsCab() }
+
+// IsOpen reports whether the booking has yet to end.
+func (b *Booking) IsOpen() bool { return b.IsActive() || b.State == UnderReview }
+
+// IsWaiting reports whether the booking is ready for its next offer.
+func (b *Booking) IsWaiting() bool {
+	return b.State == Matching && b.Engaged() == "" && len(b.Turns) < maxTurns
+}
+
+// next starts the version that follows b.
+func (b *Booking) next(kind ChangeKind, s Stamp) *Booking {
+	n := *b
+	n.Vector = b.Vector.bump(s.Epoch)
+	n.Change = Change{kind, s}
+	return &n
+}
+
+// writeID names the write that made b, uniquely among all regions.
+func (b *Booking) writeID() string {
+	return fmt.Sprintf("%s.%d.%d", b.ID, b.Change.Epoch, b.Vector.Count(b.Change.Epoch))
+}

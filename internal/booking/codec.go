@@ -1,0 +1,114 @@
+package booking
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/onecab/onecab/internal/peerv1"
+)
+
+// Encode returns b in the form that is stored and replicated.
+func (b *Booking) Encode() ([]byte, error) {
+	v := &peerv1.Version{
+		City:         b.ID.City,
+		Digest:       b.ID.Digest[:],
+		Request:      b.Request,
+		Fingerprint:  uint64(b.Fingerprint),
+		Created:      b.Created.UnixMicro(),
+		CreatedEpoch: int32(b.CreatedEpoch),
+		Seniority:    b.Seniority.UnixMicro(),
+		State:        b.State,
+		MatchBy:      b.MatchBy.UnixMicro(),
+		Arrived:      b.Arrived,
+		Began:        b.Began,
+		FinalFare:    b.FinalFare,
+		CancelReason: b.Cancellation.Reason,
+		CancelNote:   b.Cancellation.Note,
+		CancelFee:    b.Cancellation.Fee,
+		SupersededBy: b.Cancellation.SupersededBy,
+		Payment:      b.Payment,
+		ChangeKind:   int32(b.Change.Kind),
+		ChangeActor:  b.Change.Actor,
+		ChangeEpoch:  int32(b.Change.Epoch),
+		ChangeTime:   b.Change.Time.UnixMicro(),
+	}
+	for _, w := range b.Vector {
+		v.Vector = append(v.Vector, &peerv1.Version_Writes{Epoch: int32(w.Epoch), Count: w.Count})
+	}
+	for _, t := range b.Turns {
+		v.Turns = append(v.Turns, &peerv1.Version_Turn{
+			OfferId: t.OfferID, Driver: t.Driver, Outcome: int32(t.Outcome), Epoch: int32(t.Epoch), Time: t.Time.UnixMicro(),
+		})
+	}
+	return proto.Marshal(v)
+}
+
+// Decode reads what Encode wrote. It refuses a version that the rules or the
+// database could not hold, so that a damaged one fails alone.
+func Decode(data []byte) (*Booking, error) {
+	var v peerv1.Version
+	if err := proto.Unmarshal(data, &v); err != nil {
+		return nil, fmt.Errorf("decode a booking: %w", err)
+	}
+	if len(v.GetDigest()) != len(Digest{}) {
+		return nil, errors.New("decode a booking: it has no ID")
+	}
+	b := &Booking{
+		ID:           ID{v.GetCity(), Digest(v.GetDigest())},
+		Request:      v.GetRequest(),
+		Fingerprint:  Fingerprint(v.GetFingerprint()),
+		Created:      fromMicros(v.GetCreated()),
+		CreatedEpoch: Epoch(v.GetCreatedEpoch()),
+		Seniority:    fromMicros(v.GetSeniority()),
+		State:        v.GetState(),
+		MatchBy:      fromMicros(v.GetMatchBy()),
+		Arrived:      v.GetArrived(),
+		Began:        v.GetBegan(),
+		FinalFare:    v.GetFinalFare(),
+		Cancellation: Cancellation{v.GetCancelReason(), v.GetCancelNote(), v.GetCancelFee(), v.GetSupersededBy()},
+		Payment:      v.GetPayment(),
+		Change: Change{
+			ChangeKind(v.GetChangeKind()),
+			Stamp{fromMicros(v.GetChangeTime()), Epoch(v.GetChangeEpoch()), v.GetChangeActor()},
+		},
+	}
+	for _, w := range v.GetVector() {
+		b.Vector = b.Vector.join(Vector{{Epoch(w.GetEpoch()), w.GetCount()}})
+	}
+	for _, t := range v.GetTurns() {
+		b.Turns = append(b.Turns, Turn{t.GetOfferId(), t.GetDriver(), Outcome(t.GetOutcome()), Epoch(t.GetEpoch()), fromMicros(t.GetTime())})
+	}
+	if flaw := b.flaw(); flaw != "" {
+		return nil, fmt.Errorf("decode booking %q: %s", b.ID, flaw)
+	}
+	return b, nil
+}
+
+func (b *Booking) flaw() string {
+	badTime := func(t time.Time) bool { return t.Year() < 1970 || t.Year() > 9999 }
+	switch {
+	case b.State < Matching || b.State > Cancelled:
+		return fmt.Sprintf("state %d is unknown", b.State)
+	case b.Revision() <= 0:
+		return "it has no version vector"
+	case BadName(b.ID.City) || BadName(b.Rider()) || BadName(b.Request.GetVehicleType()):
+		return "its city, rider or vehicle type is malformed"
+	case badTime(b.Created) || badTime(b.MatchBy) || badTime(b.Change.Time):
+		return "a time is out of range"
+	case slices.ContainsFunc(b.Turns, func(t Turn) bool { return BadName(t.Driver) || badTime(t.Time) }):
+		return "an offer is malformed"
+	case (b.IsCab() || b.Began) && b.Driver() == "":
+		return "it has a trip but no driver"
+	}
+	return ""
+}
+
+// BadName reports whether s is unfit for a key in the database.
+func BadName(s string) bool { return s == "" || len(s) > 255 || strings.Contains(s, "\x00") }
+
+func fromMicros(micros int64) time.Time { return time.UnixMicro(micros).UTC() }

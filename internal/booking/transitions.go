@@ -1,0 +1,205 @@
+package booking
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+// Offer offers a waiting ride to a driver. While an offer stands, or the ride
+// cannot go to this driver, nothing changes: a retry sends no second offer.
+func (b *Booking) Offer(s Stamp, limits Limits, driver string) *Booking {
+	if !b.IsWaiting() || !s.Time.Before(b.MatchBy) || slices.Contains(b.Passed(), driver) {
+		return b
+	}
+	n := b.next(ChangeOffered, s)
+	n.Turns = append(slices.Clip(b.Turns), Turn{
+		OfferID: n.writeID(),
+		Driver:  driver,
+		Outcome: Standing,
+		Time:    s.Time.Add(limits.Offer),
+	})
+	return n
+}
+
+// Withdraw takes the standing offer back, if there is one.
+func (b *Booking) Withdraw(s Stamp) *Booking {
+	if _, ok := b.StandingOffer(); !ok {
+		return b
+	}
+	return b.endOffer(Withdrawn, s)
+}
+
+func (b *Booking) endOffer(outcome Outcome, s Stamp) *Booking {
+	n := b.next(ChangeOfferEnded, s)
+	n.endTurn(outcome, s)
+	return n
+}
+
+// Accept assigns the driver who holds the standing offer.
+func (b *Booking) Accept(s Stamp, driver, offerID string) (*Booking, error) {
+	switch t := b.turn(driver, offerID); {
+	case t.wasAccepted():
+		return b, nil
+	case t.Outcome != Standing || !s.Time.Before(t.Time):
+		return nil, &OfferError{b.State}
+	}
+	n := b.next(ChangeAssigned, s)
+	n.State = Assigned
+	n.endTurn(Accepted, s)
+	return n, nil
+}
+
+// Decline ends the standing offer at its driver's wish.
+func (b *Booking) Decline(s Stamp, driver, offerID string) (*Booking, error) {
+	switch b.turn(driver, offerID).Outcome {
+	case Declined:
+		return b, nil
+	case Standing:
+		return b.endOffer(Declined, s), nil
+	default:
+		return nil, &OfferError{b.State}
+	}
+}
+
+// Arrive records that the driver is at the pickup point.
+func (b *Booking) Arrive(s Stamp, driver string) (*Booking, error) {
+	if done, err := b.checkStep("arrive", driver, b.Arrived, Assigned); done || err != nil {
+		return b, err
+	}
+	n := b.next(ChangeArrived, s)
+	n.State, n.Arrived = Arrived, true
+	return n, nil
+}
+
+// Start records that the rider is on board.
+func (b *Booking) Start(s Stamp, driver string) (*Booking, error) {
+	if done, err := b.checkStep("start the trip", driver, b.Began, Arrived); done || err != nil {
+		return b, err
+	}
+	n := b.next(ChangeStarted, s)
+	n.State, n.Began = InTrip, true
+	return n, nil
+}
+
+// Complete ends a ride that has begun. A nil fare means the estimate.
+func (b *Booking) Complete(s Stamp, driver string, fare *onecabv1.Money) (*Booking, error) {
+	if done, err := b.checkStep("complete the trip", driver, b.State == Completed, InTrip, UnderReview); done || err != nil {
+		return b, err
+	}
+	if err := b.checkCurrency("finalFare", fare); err != nil {
+		return nil, err
+	}
+	n := b.next(ChangeCompleted, s)
+	n.State, n.FinalFare = Completed, cmp.Or(fare, b.Request.GetEstimatedFare())
+	return n, nil
+}
+
+// Unassign gives a ride that has not begun back to matching.
+func (b *Booking) Unassign(s Stamp, limits Limits, driver string) (*Booking, error) {
+	if slices.ContainsFunc(b.Turns, func(t Turn) bool { return t.Driver == driver && t.Outcome == GaveUp }) {
+		return b, nil
+	}
+	if _, err := b.checkStep("give the ride up", driver, false, Assigned, Arrived); err != nil {
+		return nil, err
+	}
+	return b.loseDriver(GaveUp, s, limits), nil
+}
+
+// Cancel ends a booking. Only an override, an operator's right, ends a ride
+// that has begun.
+func (b *Booking) Cancel(s Stamp, c Cancellation, override bool) (*Booking, error) {
+	switch {
+	case b.State == Cancelled:
+		return b, nil
+	case b.State == Completed, b.Began && (!override || c.Reason != ByOperator):
+		return nil, &TransitionError{b.State, "cancel"}
+	}
+	if err := b.checkCurrency("fee", c.Fee); err != nil {
+		return nil, err
+	}
+	return b.cancel(s, c), nil
+}
+
+// Due returns when b's next deadline falls, given when its driver was last
+// heard from, or the zero time if it has none.
+func (b *Booking) Due(limits Limits, heard time.Time) time.Time {
+	if offer, ok := b.StandingOffer(); ok {
+		return offer.Time // an offer may outlive the matching deadline
+	}
+	switch b.State {
+	case Matching:
+		return b.MatchBy
+	case Assigned, Arrived:
+		return Latest(heard, b.Change.Time).Add(limits.PickupSilence)
+	case InTrip:
+		return Latest(heard, b.Change.Time).Add(limits.TripSilence)
+	default:
+		return time.Time{}
+	}
+}
+
+// Expire applies every deadline that has passed.
+func (b *Booking) Expire(s Stamp, limits Limits, heard time.Time) *Booking {
+	due := b.Due(limits, heard)
+	if due.IsZero() || s.Time.Before(due) {
+		return b
+	}
+	if _, ok := b.StandingOffer(); ok {
+		return b.endOffer(Lapsed, s).Expire(s, limits, heard)
+	}
+	if b.State == Matching {
+		return b.cancel(s, Cancellation{Reason: NoDriver})
+	}
+	n := b.loseDriver(Silent, s, limits)
+	// The fresh deadline runs from when the limit passed, not from when that was
+	// noticed: an outage must not bring an hours-old booking back to life.
+	n.MatchBy = due.Add(limits.Matching)
+	return n.Expire(s, limits, heard)
+}
+
+func (b *Booking) cancel(s Stamp, c Cancellation) *Booking {
+	n := b.next(ChangeCancelled, s)
+	n.State, n.Cancellation = Cancelled, c
+	if _, ok := n.StandingOffer(); ok {
+		n.endTurn(Withdrawn, s)
+	}
+	return n
+}
+
+// loseDriver sends a cab back to matching, or to review if the ride has begun.
+func (b *Booking) loseDriver(why Outcome, s Stamp, limits Limits) *Booking {
+	if b.Began {
+		n := b.next(ChangeUnderReview, s)
+		n.State = UnderReview
+		return n
+	}
+	n := b.next(ChangeUnassigned, s)
+	n.State, n.Arrived, n.MatchBy = Matching, false, s.Time.Add(limits.Matching)
+	n.endTurn(why, s)
+	return n
+}
+
+// checkStep vets a driver's step, and reports whether it was taken before.
+func (b *Booking) checkStep(step, driver string, taken bool, from ...State) (done bool, err error) {
+	switch {
+	case driver != b.Driver():
+		return false, &TransitionError{b.State, step + " as a driver who does not have this ride"}
+	case !taken && !slices.Contains(from, b.State):
+		return false, &TransitionError{b.State, step}
+	}
+	return taken, nil
+}
+
+func (b *Booking) checkCurrency(field string, amount *onecabv1.Money) error {
+	want := cmp.Or(b.Request.GetEstimatedFare(), b.Request.GetCard().GetHoldAmount()).GetCurrencyCode()
+	if amount != nil && want != "" && amount.GetCurrencyCode() != want {
+		return &CurrencyError{field + ".currencyCode", want}
+	}
+	return nil
+}
+
+// Latest returns the latest of some times.
+func Latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

@@ -1,0 +1,211 @@
+package booking
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+// The rules that decide conflicts.
+const (
+	ForkRule   = onecabv1.ConflictRule_CONFLICT_RULE_FORK
+	RiderRule  = onecabv1.ConflictRule_CONFLICT_RULE_RIDER
+	DriverRule = onecabv1.ConflictRule_CONFLICT_RULE_DRIVER
+)
+
+// Verdict is the decision of one conflict.
+type Verdict struct {
+	Rule          onecabv1.ConflictRule
+	Winner, Loser *Booking // as they stood before
+	Result        *Booking // the version that replaces the loser
+	Why           string
+	NeedsOperator bool
+}
+
+// Supersedes reports whether b makes other, a version of the same booking,
+// obsolete. Vectors decide that, unless a database was restored and counted its
+// lost writes again. Then b has the same vector from another write, or lacks
+// something that no successor of other can lack, and the two are a fork.
+func (b *Booking) Supersedes(other *Booking) bool {
+	switch {
+	case !b.Vector.Covers(other.Vector):
+		return false
+	case other.Vector.Covers(b.Vector):
+		return b.Change.Kind == other.Change.Kind && b.Change.Time.Equal(other.Change.Time)
+	}
+	forgotten := func(t Turn) bool { return t.wasAccepted() && !b.turn(t.Driver, t.OfferID).wasAccepted() }
+	return !slices.ContainsFunc(other.Turns, forgotten) && b.finality() >= other.finality()
+}
+
+// finality is the part of progress that never goes back.
+func (b *Booking) finality() int {
+	switch p := b.progress(); {
+	case p == progressCompleted:
+		return 2
+	case p >= progressCalledOff:
+		return 1
+	default:
+		return 0
+	}
+}
+
+// Merge resolves a fork into one version that covers both.
+func Merge(s Stamp, limits Limits, a, b *Booking) Verdict {
+	winner, loser := a, b
+	ahead, behind := a.knowing(b, s, limits), b.knowing(a, s, limits)
+	if ByProgress(behind, ahead) < 0 {
+		winner, loser, ahead, behind = b, a, behind, ahead
+	}
+	merged := ahead.next(ChangeMerged, s)
+	merged.Vector = a.Vector.join(b.Vector).bump(s.Epoch)
+	merged.CreatedEpoch = min(a.CreatedEpoch, b.CreatedEpoch)
+	merged.Created = earliest(a.Created, b.Created)
+	merged.Seniority = earliest(a.Seniority, b.Seniority)
+	merged.Turns = mergeTurns(ahead, behind, s)
+
+	v := Verdict{Rule: ForkRule, Winner: winner, Loser: loser, Result: merged}
+	v.Why = "The booking was written on both sides. " + whyFurther(ahead, behind)
+	if ahead != winner || behind != loser {
+		v.Why += " An assignment that the other side had given up counted as MATCHING."
+	}
+	if a.Fingerprint != b.Fingerprint {
+		v.NeedsOperator = true
+		v.Why += " The two sides were asked for different rides under one key; the winner's request stands."
+	}
+	if a.Began && b.Began && a.Driver() != b.Driver() {
+		v.NeedsOperator = true
+		v.Why += fmt.Sprintf(" Drivers %q and %q both began the ride; the rider pays once.", winner.Driver(), loser.Driver())
+	}
+	return v
+}
+
+// knowing returns b as it would stand had it heard that the other side of its
+// fork gave its assignment up.
+func (b *Booking) knowing(other *Booking, s Stamp, limits Limits) *Booking {
+	mine := b.last()
+	theirs := other.turn(mine.Driver, mine.OfferID)
+	if !b.IsCab() || b.Began || theirs.Outcome < Overruled {
+		return b
+	}
+	n := *b
+	n.State, n.Arrived, n.MatchBy = Matching, false, s.Time.Add(limits.Matching)
+	n.Turns = append(slices.Clone(b.Turns[:len(b.Turns)-1]), theirs)
+	return &n
+}
+
+// mergeTurns keeps the winner's live turn, and all that either side knows of
+// the others. The loser's live turn ends here.
+func mergeTurns(winner, loser *Booking, s Stamp) []Turn {
+	turns, live := slices.Clone(winner.Turns), []Turn(nil)
+	if t := winner.last(); t.Outcome == Standing || t.Outcome == Accepted {
+		// An offer that the other side saw answered must not stand again.
+		if t.Outcome == Accepted || loser.turn(t.Driver, t.OfferID).Outcome <= Standing {
+			turns, live = turns[:len(turns)-1], []Turn{t}
+		}
+	}
+	for _, t := range loser.Turns {
+		if len(live) > 0 && t.is(live[0].Driver, live[0].OfferID) {
+			continue
+		}
+		switch t.Outcome {
+		case Standing:
+			t.Outcome, t.Time = Withdrawn, s.Time
+		case Accepted:
+			t.Outcome, t.Time = Overruled, s.Time
+		}
+		switch i := slices.IndexFunc(turns, func(known Turn) bool { return known.is(t.Driver, t.OfferID) }); {
+		case i < 0:
+			turns = append(turns, t)
+		case turns[i].Outcome < t.Outcome:
+			turns[i] = t
+		}
+	}
+	return append(turns, live...)
+}
+
+// JudgeRider decides among one rider's active bookings. It acts only on those
+// for which stamp, the right to write a city, says yes. Beside the verdicts it
+// returns the new versions of winners that inherited a loser's seniority.
+func JudgeRider(active []*Booking, stamp func(city string) (Stamp, bool)) (verdicts []Verdict, heirs []*Booking) {
+	overall := RiderWinner(active)
+	standing := cityChampion(active, overall.City)
+	for _, b := range active {
+		s, ours := stamp(b.ID.City)
+		if !ours {
+			continue
+		}
+		champion := cityChampion(active, b.ID.City)
+		switch {
+		case b.ID != champion.ID:
+			verdicts = append(verdicts, b.loseRider(s, standing, "In its city, "+whySenior(champion, b)))
+		case b.ID != overall:
+			verdicts = append(verdicts, b.loseRider(s, standing, "Across cities, "+whySenior(standing, champion)))
+		case champion.Seniority.Before(b.Seniority):
+			heirs = append(heirs, champion.next(ChangePrevailed, s))
+		}
+	}
+	return verdicts, heirs
+}
+
+func (b *Booking) loseRider(s Stamp, winner *Booking, why string) Verdict {
+	v := Verdict{Rule: RiderRule, Winner: winner, Loser: b, Why: "The rider had more than one active booking. " + why}
+	if b.Began {
+		v.Result, v.NeedsOperator = b.loseDriver(Overruled, s, Limits{}), true
+	} else {
+		v.Result = b.cancel(s, Cancellation{Reason: Duplicate, SupersededBy: winner.ID.String()})
+	}
+	return v
+}
+
+// JudgeDriver decides among one driver's cabs, acting as JudgeRider does.
+func JudgeDriver(cabs []*Booking, limits Limits, stamp func(city string) (Stamp, bool)) (verdicts []Verdict) {
+	winner := slices.MinFunc(cabs, ByProgress)
+	for _, b := range cabs {
+		if s, ours := stamp(b.ID.City); ours && b != winner {
+			verdicts = append(verdicts, Verdict{
+				Rule: DriverRule, Winner: winner, Loser: b,
+				Result:        b.loseDriver(Overruled, s, limits),
+				Why:           fmt.Sprintf("Driver %q had more than one booking. %s", b.Driver(), whyFurther(winner, b)),
+				NeedsOperator: b.Began,
+			})
+		}
+	}
+	return verdicts
+}
+
+func whyFurther(winner, loser *Booking) string {
+	switch {
+	case winner.progress() != loser.progress():
+		return fmt.Sprintf("The further trip wins: %s beats %s.", winner.standing(), loser.standing())
+	case winner.fencingEpoch() != loser.fencingEpoch():
+		return fmt.Sprintf("Both were %s, so the lower fencing epoch wins: %d beats %d.", winner.standing(), winner.fencingEpoch(), loser.fencingEpoch())
+	default:
+		return fmt.Sprintf("Both were %s under epoch %d, so the earlier wins.", winner.standing(), winner.fencingEpoch())
+	}
+}
+
+func whySenior(winner, loser *Booking) string {
+	why := "it was booked first"
+	switch {
+	case winner.Began != loser.Began:
+		why = "its ride has begun"
+	case winner.ID.City == loser.ID.City && winner.CreatedEpoch != loser.CreatedEpoch:
+		why = fmt.Sprintf("it was booked under the lower fencing epoch (%d beats %d)", winner.CreatedEpoch, loser.CreatedEpoch)
+	case winner.Seniority.Before(winner.Created) && !winner.Created.Before(loser.Seniority):
+		why = "it took over the seniority of an earlier booking that it beat"
+	case winner.Seniority.Equal(loser.Seniority):
+		why = "both were booked at once and it has the lower ID"
+	}
+	return fmt.Sprintf("%s wins because %s.", winner.ID, why)
+}
+
+func (b *Booking) standing() string {
+	if b.State == Cancelled {
+		return fmt.Sprintf("CANCELLED (%s)", ReasonName(b.Cancellation.Reason))
+	}
+	return StateName(b.State)
+}
+
+func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
