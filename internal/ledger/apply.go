@@ -1,0 +1,166 @@
+package ledger
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/onecab/onecab/internal/booking"
+)
+
+// AlarmUnreadable is the kind of alarm for a peer's data that had to be skipped.
+const AlarmUnreadable = "UNREADABLE_RECORD"
+
+// pagePatience is how long after its last page a fetch counts as abandoned.
+const pagePatience = 10 * time.Second
+
+// Apply applies records of other regions' logs, and moves their cursors.
+type Apply struct {
+	records []Record
+	news    []News
+}
+
+// NewApply decodes records, so that the work is done before the log is locked.
+func NewApply(records []Record) *Apply {
+	c := &Apply{records: records, news: make([]News, len(records))}
+	for i, r := range records {
+		c.news[i] = ReadNews(r.Payload)
+	}
+	return c
+}
+
+func (c *Apply) want(tx *txn) {
+	for _, news := range c.news {
+		tx.wantNews(news)
+	}
+}
+
+func (c *Apply) run(tx *txn) error {
+	for i, r := range c.records {
+		at := tx.Cursors[r.Region]
+		switch {
+		case r.Region == tx.Name, r.At.Compare(at) <= 0:
+			continue // another node, or a fetch, was quicker
+		case r.At.Incarnation != at.Incarnation, r.At.Position != at.Position+1:
+			return ErrBehind
+		case r.PreviousTag != at.Tag:
+			return fmt.Errorf("%s: %w", r.Region, ErrDiverged)
+		}
+		tx.absorbNews(c.news[i], fmt.Sprintf("%s/%d", r.Region, r.At.Position))
+		for _, t := range c.news[i].Tenures {
+			tx.heal(r.Region, t)
+		}
+		tx.append(r)
+	}
+	return nil
+}
+
+// Absorb takes in one page of all that a peer holds.
+type Absorb struct {
+	From string
+	News News
+
+	Fresh int // versions that the region did not have
+}
+
+func (c *Absorb) want(tx *txn) { tx.wantNews(c.News) }
+
+func (c *Absorb) run(tx *txn) error {
+	tx.fetchUntil(tx.now.Add(pagePatience))
+	c.Fresh = tx.absorbNews(c.News, c.From)
+	return nil
+}
+
+// Adopt follows the last Absorb. The region now holds all that the peer did, so
+// it may take over the peer's cursors.
+type Adopt struct {
+	needsNoEntries
+	From    string
+	Cursors Cursors
+	Tenures []Tenure // those that the peer knew when it took the cursors
+}
+
+func (c *Adopt) run(tx *txn) error {
+	tx.fetchUntil(tx.now)
+	for region, theirs := range c.Cursors {
+		if region != tx.Name && theirs.Compare(tx.Cursors[region]) > 0 {
+			tx.moveCursor(region, theirs)
+		}
+	}
+	for _, t := range c.Tenures {
+		tx.heal(c.From, t)
+	}
+	return nil
+}
+
+func (tx *txn) fetchUntil(t time.Time) { tx.FetchingUntil, tx.changes.FetchingUntil = t, t }
+
+func (tx *txn) wantNews(news News) {
+	for _, b := range news.Versions {
+		tx.wantBooking(b.ID)
+		tx.wantNeighbours(b)
+	}
+}
+
+func (tx *txn) absorbNews(news News, source string) (fresh int) {
+	for _, t := range news.Tenures {
+		tx.learn(t)
+	}
+	for _, b := range news.Versions {
+		if tx.absorb(b) {
+			fresh++
+		}
+	}
+	tx.changes.Conflicts = append(tx.changes.Conflicts, news.Conflicts...)
+	if len(news.Flaws) > 0 {
+		message := fmt.Sprintf("%d of its items were skipped; the first: %v", len(news.Flaws), news.Flaws[0])
+		tx.changes.Alarms = append(tx.changes.Alarms, Alarm{AlarmUnreadable, source, message})
+	}
+	return fresh
+}
+
+// absorb takes in a version written elsewhere, and reports whether it was news.
+// It judges nothing: a booking that looks active now may end further down the log.
+func (tx *txn) absorb(b *booking.Booking) bool {
+	s := tx.entry(b.ID)
+	var versions []*booking.Booking
+	if s == nil {
+		s = &slot{}
+	} else {
+		versions = s.Versions()
+	}
+	if slices.ContainsFunc(versions, func(known *booking.Booking) bool { return known.Supersedes(b) }) {
+		return false
+	}
+	versions = append(slices.DeleteFunc(versions, b.Supersedes), b)
+	if s.Admitted && versions[0] == s.Booking {
+		s.Rivals = versions[1:]
+	} else {
+		slices.SortFunc(versions, booking.ByProgress)
+		s.Entry = Entry{Booking: versions[0], Rivals: versions[1:]}
+	}
+	tx.touch(s)
+	for _, other := range tx.neighbours(s) {
+		if other.Admitted && !other.Contested {
+			other.Contested = true
+			tx.touch(other)
+		}
+	}
+	return true
+}
+
+// neighbours returns the other active bookings of s's rider, and the other cabs
+// of its driver.
+func (tx *txn) neighbours(s *slot) (others []*slot) {
+	if s.Booking.IsActive() {
+		others = tx.activeOf(s.Booking.Rider())
+	}
+	if s.Booking.IsCab() {
+		others = append(others, tx.cabsOf(s.Booking.Driver())...)
+	}
+	return slices.DeleteFunc(others, func(other *slot) bool { return other == s })
+}
+
+func (tx *txn) cabsOf(driver string) []*slot {
+	return where(tx.engaging(driver), (*booking.Booking).IsCab)
+}

@@ -1,0 +1,142 @@
+package ledger
+
+import (
+	"time"
+)
+
+// MaxFreeze is the longest that a handover holds a city's writes back.
+const MaxFreeze = 5 * time.Second
+
+// needsNoEntries is embedded by commands that read no bookings.
+type needsNoEntries struct{}
+
+func (needsNoEntries) want(*txn) {}
+
+// Found gives first tenures to cities that have none. For the others the
+// database knows better than the configuration.
+type Found struct {
+	needsNoEntries
+	Tenures []Tenure
+}
+
+func (c *Found) run(tx *txn) error {
+	for _, t := range c.Tenures {
+		if _, known := tx.Tenures[t.City]; !known {
+			tx.learn(t)
+		}
+	}
+	return nil
+}
+
+// Learn adopts those of some tenures that are higher than the known ones.
+type Learn struct {
+	needsNoEntries
+	Tenures []Tenure
+}
+
+func (c *Learn) run(tx *txn) error {
+	for _, t := range c.Tenures {
+		tx.learn(t)
+	}
+	return nil
+}
+
+// Freeze begins a handover: the city takes no writes for MaxFreeze at most.
+type Freeze struct {
+	needsNoEntries
+	City string
+
+	Frozen Tenure // to pass to Cede or Thaw
+}
+
+func (c *Freeze) run(tx *txn) error {
+	if _, err := tx.fence(c.City, ""); err != nil {
+		return err
+	}
+	c.Frozen = tx.Tenures[c.City]
+	c.Frozen.FrozenUntil = tx.now.Add(MaxFreeze)
+	tx.setTenure(c.Frozen)
+	return nil
+}
+
+// stillFrozen reports whether no write has passed since a Freeze.
+func (tx *txn) stillFrozen(frozen Tenure) bool {
+	t := tx.Tenures[frozen.City]
+	return t.Epoch == frozen.Epoch && t.FrozenUntil.Equal(frozen.FrozenUntil)
+}
+
+// Cede ends a handover, once the target holds all that the owner does. The new
+// tenure fences the region that logs it.
+type Cede struct {
+	needsNoEntries
+	Frozen   Tenure
+	To       string
+	ToNumber int32
+
+	Result Tenure
+}
+
+func (c *Cede) run(tx *txn) error {
+	c.Result = Tenure{City: c.Frozen.City, Epoch: c.Frozen.Epoch.Next(c.ToNumber), Owner: c.To}
+	repeated := tx.Tenures[c.Result.City].Epoch == c.Result.Epoch
+	if !repeated && (!tx.stillFrozen(c.Frozen) || !tx.now.Before(c.Frozen.FrozenUntil)) {
+		return ErrFreezeLapsed
+	}
+	tx.learn(c.Result)
+	return nil
+}
+
+// Thaw calls a handover off before its freeze lapses.
+type Thaw struct {
+	needsNoEntries
+	Frozen Tenure
+}
+
+func (c *Thaw) run(tx *txn) error {
+	if t := c.Frozen; tx.stillFrozen(t) {
+		t.FrozenUntil = time.Time{}
+		tx.setTenure(t)
+	}
+	return nil
+}
+
+// Take is a failover: the region takes a city whether or not its owner knows.
+type Take struct {
+	needsNoEntries
+	City string
+
+	Result Tenure
+}
+
+func (c *Take) run(tx *txn) error {
+	if t := tx.Tenures[c.City]; t.Owner != tx.Name {
+		tx.learn(Tenure{City: c.City, Epoch: t.Epoch.Next(tx.Number), Owner: tx.Name, TakenFrom: t.Owner})
+	}
+	c.Result = tx.Tenures[c.City]
+	return nil
+}
+
+// RenewEpochs moves the region's cities to new epochs. A restored database has
+// forgotten writes under the old ones, and must not count them a second time.
+type RenewEpochs struct{ needsNoEntries }
+
+func (*RenewEpochs) run(tx *txn) error {
+	for _, city := range tx.Tenures.OwnedBy(tx.Name) {
+		tx.learn(Tenure{City: city, Epoch: tx.Tenures[city].Epoch.Next(tx.Number), Owner: tx.Name})
+	}
+	return nil
+}
+
+// RenewLog gives the region's log a new identity, above any that a peer has
+// seen. Every peer then fetches everything and reads on from here.
+type RenewLog struct {
+	needsNoEntries
+	Seen int32
+}
+
+func (c *RenewLog) run(tx *txn) error {
+	tx.flush()
+	head := tx.Cursors[tx.Name]
+	tx.moveCursor(tx.Name, Cursor{max(head.Incarnation, c.Seen) + 1, head.Position, tx.Random()})
+	return nil
+}
