@@ -1,0 +1,106 @@
+package store
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/onecab/onecab/internal/booking"
+	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+// queueChanges queues the statements that store one batch.
+func queueChanges(b *pgx.Batch, c *ledger.Changes) error {
+	for _, city := range c.Lost {
+		// What ledger.Entry.Disowned does, for the entries where it matters: the open
+		// ones, which have a deadline or are under review.
+		const disown = `UPDATE bookings SET admitted = false, contested = false, unsettled = true,
+			due_at = NULL, waiting_for = NULL, position = 0 WHERE city = $1 AND `
+		b.Queue(disown+`due_at IS NOT NULL`, city)
+		b.Queue(disown+`state = 5`, city)
+	}
+	for _, t := range c.Tenures {
+		b.Queue(`INSERT INTO tenures AS t VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (city)
+			DO UPDATE SET (epoch, owner, taken_from, since, frozen_until) = ($2, $3, $4, $5, $6)`,
+			t.City, int32(t.Epoch), t.Owner, t.TakenFrom, t.Since, zeronull.Timestamptz(t.FrozenUntil))
+	}
+	for _, s := range c.Splits {
+		b.Queue(`INSERT INTO splits VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (city, epoch) DO UPDATE SET healed_at = $6`,
+			s.City, int32(s.Epoch), s.Former, s.Taker, s.Began, zeronull.Timestamptz(s.Healed))
+	}
+	for region, at := range c.Cursors {
+		b.Queue(`INSERT INTO cursors (region, incarnation, position, tag) VALUES ($1, $2, $3, $4)
+			ON CONFLICT (region) DO UPDATE SET (incarnation, position, tag) = ($2, $3, $4)`,
+			region, at.Incarnation, at.Position, at.Tag)
+	}
+	if !c.FetchingUntil.IsZero() {
+		b.Queue(`UPDATE cursors SET fetching_until = $1 WHERE own`, c.FetchingUntil)
+	}
+	for _, a := range c.Alarms {
+		b.Queue(raiseAlarm, a.Kind, a.Subject, a.Message)
+	}
+	queueRecords(b, c.Records, c.Time)
+	queueReleases(b, c.Releases)
+	return cmp.Or(queueUpdates(b, c.Updates), queueConflicts(b, c.Conflicts))
+}
+
+func queueRecords(b *pgx.Batch, records []ledger.Record, now time.Time) {
+	if len(records) == 0 {
+		return
+	}
+	type record = *ledger.Record
+	b.Queue(`INSERT INTO log (region, incarnation, position, tag, previous_tag, written_at, payload, stored_at)
+		SELECT *, $8 FROM unnest($1::text[], $2::int[], $3::bigint[], $4::bigint[], $5::bigint[], $6::timestamptz[], $7::bytea[])`,
+		column(records, func(r record) string { return r.Region }),
+		column(records, func(r record) int32 { return r.At.Incarnation }),
+		column(records, func(r record) int64 { return r.At.Position }),
+		column(records, func(r record) int64 { return r.At.Tag }),
+		column(records, func(r record) int64 { return r.PreviousTag }),
+		column(records, func(r record) time.Time { return r.Written }),
+		column(records, func(r record) []byte { return r.Payload }),
+		now)
+}
+
+func queueReleases(b *pgx.Batch, releases []booking.Release) {
+	if len(releases) == 0 {
+		return
+	}
+	type release = *booking.Release
+	b.Queue(`INSERT INTO releases AS r
+		SELECT DISTINCT ON (driver) * FROM unnest($1::text[], $2::text[], $3::smallint[], $4::timestamptz[])
+			AS u (driver, booking, reason, released_at) ORDER BY driver, released_at DESC
+		ON CONFLICT (driver) DO UPDATE
+		SET (booking, reason, released_at) = (excluded.booking, excluded.reason, excluded.released_at)
+		WHERE excluded.released_at >= r.released_at`,
+		column(releases, func(r release) string { return r.Driver }),
+		column(releases, func(r release) string { return r.Booking }),
+		column(releases, func(r release) int16 { return int16(r.Reason) }),
+		column(releases, func(r release) time.Time { return r.Time }))
+}
+
+// queueConflicts stores verdicts. A closed one stays closed, whichever arrives last.
+func queueConflicts(b *pgx.Batch, conflicts []*onecabv1.Conflict) (failed error) {
+	if len(conflicts) == 0 {
+		return nil
+	}
+	type conflict = **onecabv1.Conflict
+	b.Queue(`INSERT INTO conflicts AS c
+		SELECT DISTINCT ON (id) * FROM unnest($1::text[], $2::text[], $3::timestamptz[], $4::bool[], $5::bytea[])
+			AS u (id, city, decided_at, needs_operator, conflict) ORDER BY id, needs_operator
+		ON CONFLICT (id) DO UPDATE SET (needs_operator, conflict) = (excluded.needs_operator, excluded.conflict)
+		WHERE c.needs_operator`,
+		column(conflicts, func(c conflict) string { return (*c).GetId() }),
+		column(conflicts, func(c conflict) string { return (*c).GetCityId() }),
+		column(conflicts, func(c conflict) time.Time { return (*c).GetDecideTime().AsTime() }),
+		column(conflicts, func(c conflict) bool { return (*c).GetNeedsOperator() }),
+		column(conflicts, func(c conflict) []byte {
+			data, err := proto.Marshal(*c)
+			failed = cmp.Or(failed, err)
+			return data
+		}))
+	return failed
+}

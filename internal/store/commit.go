@@ -1,0 +1,181 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/wake"
+)
+
+// ErrOutcomeUnknown means that a commit failed in a way that may have taken effect.
+var ErrOutcomeUnknown = errors.New("the database did not confirm the write")
+
+const commitAttempts = 3
+
+// The database ends a node that freezes between its two round trips. One that
+// freezes within a round trip is ended by the next node that needs the lock.
+const (
+	setTimeouts = `SELECT set_config('idle_in_transaction_session_timeout', '2s', true), set_config('lock_timeout', '2500ms', true)`
+	lockHead    = `SELECT FROM cursors WHERE own FOR UPDATE`
+	evictFrozen = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		WHERE backend_xid = (SELECT xmax FROM cursors WHERE own)
+		AND wait_event_type = 'Client' AND query_start < now() - interval '2s'`
+	lockNotAvailable = "55P03"
+)
+
+// Try commits a caller's command, or fails at once with batch.ErrFull. It returns
+// only after the commit. If it fails, the command's results must not be read.
+func (s *Store) Try(ctx context.Context, c ledger.Command) error { return s.commands.Try(ctx, c) }
+
+// Do is Try for the region's own work, which waits for room.
+func (s *Store) Do(ctx context.Context, c ledger.Command) error { return s.commands.Do(ctx, c)[0] }
+
+// DoAll is Do for several commands, which run in order. Each has its own error.
+func (s *Store) DoAll(ctx context.Context, commands []ledger.Command) []error {
+	return s.commands.Do(ctx, commands...)
+}
+
+// commitBatch commits what it can. Running a command twice is safe, so a failed
+// commit is simply tried again.
+func (s *Store) commitBatch(ctx context.Context, commands []ledger.Command, errs []error) {
+	var err error
+	for range commitAttempts {
+		if err = s.commit(ctx, commands, errs); err == nil {
+			return
+		}
+		if half := len(commands) / 2; half > 0 && BlamesData(err) {
+			s.commitBatch(ctx, commands[:half], errs[:half])
+			s.commitBatch(ctx, commands[half:], errs[half:])
+			return
+		}
+		if sqlState(err) == lockNotAvailable {
+			s.evictFrozenNode(ctx)
+		}
+	}
+	slog.Error("commit failed", "commands", len(commands), "error", err)
+	for i := range errs {
+		errs[i] = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	}
+}
+
+// BlamesData reports whether some command, not the database, is at fault.
+func BlamesData(err error) bool {
+	switch (sqlState(err) + "00")[:2] {
+	case "22", "23", "54": // bad data, a broken constraint, a limit exceeded
+		return true
+	}
+	return errors.Is(err, ledger.ErrUnreadable)
+}
+
+func sqlState(err error) string {
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return pgErr.Code
+	}
+	return ""
+}
+
+func (s *Store) evictFrozenNode(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	defer cancel()
+	tag, err := s.writes.Exec(ctx, evictFrozen)
+	slog.Warn("the log head stayed locked", "evicted", tag.RowsAffected(), "error", err)
+}
+
+// commit takes two round trips for a whole batch: lock and read, write and commit.
+func (s *Store) commit(ctx context.Context, commands []ledger.Command, errs []error) error {
+	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	defer cancel()
+	conn, err := s.writes.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Release() // which closes a connection left in a transaction, rolling it back
+
+	changes, results, err := s.region.Execute(&source{ctx, conn.Conn()}, commands)
+	if err != nil {
+		return err
+	}
+	var b pgx.Batch
+	if err := queueChanges(&b, changes); err != nil {
+		return err
+	}
+	b.Queue(`COMMIT`)
+	if err := conn.SendBatch(ctx, &b).Close(); err != nil {
+		return err
+	}
+	copy(errs, results)
+	s.announce(ctx, changes)
+	return nil
+}
+
+// source reads for the ledger within one transaction.
+type source struct {
+	ctx  context.Context
+	conn *pgx.Conn
+}
+
+func (s *source) Open(keys ledger.Keys) (state ledger.State, entries []ledger.Entry, err error) {
+	var b pgx.Batch
+	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
+	b.Queue(setTimeouts)
+	b.Queue(lockHead)
+	// The fence: only a statement after the lock is sure to see the newest tenure.
+	queueState(&b, &state)
+	queueEntries(&b, keys, &entries)
+	err = s.conn.SendBatch(s.ctx, &b).Close()
+	return state, entries, err
+}
+
+func (s *source) Load(keys ledger.Keys) (entries []ledger.Entry, err error) {
+	var b pgx.Batch
+	queueEntries(&b, keys, &entries)
+	err = s.conn.SendBatch(s.ctx, &b).Close()
+	return entries, err
+}
+
+// announce wakes whoever waits for what a commit changed.
+func (s *Store) announce(ctx context.Context, changes *ledger.Changes) {
+	topics := map[wake.Topic]struct{}{}
+	note := func(t wake.Topic) { topics[t] = struct{}{} }
+	if len(changes.Tenures) > 0 {
+		_ = s.RefreshTenures(ctx) // Run tries again
+		note(wake.Tenures)
+	}
+	for region := range changes.Cursors {
+		note(wake.Log(region))
+	}
+	for _, r := range changes.Releases {
+		note(wake.Driver(r.Driver))
+	}
+	tenures := s.Tenures()
+	for _, u := range changes.Updates {
+		before, after := u.Before.Booking, u.After.Booking
+		if u.After.Admitted && after.IsWaiting() {
+			note(wake.Waiting(after.ID.City))
+		}
+		if u.After.Unsettled() && tenures[after.ID.City].Owner == s.region.Name {
+			note(wake.Unsettled)
+		}
+		if after.Engaged() != "" {
+			note(wake.Driver(after.Engaged()))
+		}
+		if before != nil && before != after {
+			note(wake.Booking(after.ID.String()))
+			if before.Engaged() != "" {
+				note(wake.Driver(before.Engaged()))
+			}
+		}
+	}
+	for _, observe := range s.observers {
+		observe(changes)
+	}
+	s.hub.Notify(slices.Collect(maps.Keys(topics))...)
+}

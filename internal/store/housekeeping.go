@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/wake"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+// What is here concerns this region alone, so it bypasses the log. Its times are
+// the database's, on which all the region's nodes agree.
+
+// RenewLease takes or keeps the lease on the region's background work, and
+// reports whether holder has it. Another's lease must be older than ttl.
+func (s *Store) RenewLease(ctx context.Context, holder string, ttl time.Duration) (bool, error) {
+	tag, err := s.reads.Exec(ctx, `UPDATE lease SET holder = $1, renewed_at = now()
+		WHERE holder IN ($1, '') OR renewed_at < now() - $2::interval`, holder, ttl)
+	return tag.RowsAffected() > 0, err
+}
+
+// ReleaseLease lets another node take over at once.
+func (s *Store) ReleaseLease(ctx context.Context, holder string) error {
+	_, err := s.reads.Exec(ctx, `UPDATE lease SET holder = '' WHERE holder = $1`, holder)
+	return err
+}
+
+// Downtime returns how long ago any node of the region last renewed the lease.
+func (s *Store) Downtime(ctx context.Context) (d time.Duration, err error) {
+	err = s.reads.QueryRow(ctx, `SELECT now() - renewed_at FROM lease`).Scan(&d)
+	return d, err
+}
+
+// CutLink cuts the link to a peer for a while from now; zero restores it.
+func (s *Store) CutLink(ctx context.Context, peer string, d time.Duration) error {
+	_, err := s.reads.Exec(ctx, `INSERT INTO link_cuts VALUES ($1, now() + $2::interval)
+		ON CONFLICT (peer) DO UPDATE SET ends_at = excluded.ends_at`, peer, d)
+	s.hub.Notify(wake.Links)
+	return err
+}
+
+// LinkCuts returns how much longer each cut link stays cut.
+func (s *Store) LinkCuts(ctx context.Context) (map[string]time.Duration, error) {
+	var (
+		peer string
+		left time.Duration
+		cuts = map[string]time.Duration{}
+	)
+	rows, _ := s.reads.Query(ctx, `SELECT peer, ends_at - now() FROM link_cuts WHERE ends_at > now()`)
+	_, err := pgx.ForEachRow(rows, []any{&peer, &left}, func() error { cuts[peer] = left; return nil })
+	return cuts, err
+}
+
+const raiseAlarm = `INSERT INTO alarms (kind, subject, message) VALUES ($1, $2, $3)
+	ON CONFLICT (kind, subject) DO UPDATE SET message = $3`
+
+// RaiseAlarm stores an alarm until it is cleared.
+func (s *Store) RaiseAlarm(ctx context.Context, a ledger.Alarm) error {
+	_, err := s.reads.Exec(ctx, raiseAlarm, a.Kind, a.Subject, a.Message)
+	return err
+}
+
+// ClearAlarms clears the alarms of some kinds: about one subject, or all if that is empty.
+func (s *Store) ClearAlarms(ctx context.Context, subject string, kinds ...string) error {
+	_, err := s.reads.Exec(ctx, `DELETE FROM alarms WHERE $1 IN ('', subject) AND kind = ANY ($2)`, subject, kinds)
+	return err
+}
+
+// Alarms reads the latest hundred alarms.
+func (s *Store) Alarms(ctx context.Context) ([]*onecabv1.Alarm, error) {
+	return collect(ctx, s, func(row pgx.CollectableRow) (*onecabv1.Alarm, error) {
+		var (
+			a      onecabv1.Alarm
+			raised time.Time
+		)
+		err := row.Scan(&a.Kind, &a.Subject, &a.Message, &raised)
+		a.RaiseTime = timestamppb.New(raised)
+		return &a, err
+	}, `SELECT kind, subject, message, raised_at FROM alarms ORDER BY raised_at DESC LIMIT 100`)
+}

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/onecab/onecab/internal/booking"
+	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+// EndOfTime is later than anything stored.
+var EndOfTime = time.Date(10000, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// Scope narrows a list by state.
+type Scope int
+
+// The scopes.
+const (
+	All Scope = iota
+	Active
+	InReview // only without a rider or driver
+)
+
+// Filter selects bookings. Its zero value selects all.
+type Filter struct {
+	Rider, Driver, City string
+	Scope               Scope
+	From                time.Time
+	// Before, BeforeID: only what sorts before a booking created then with that ID.
+	Before   time.Time
+	BeforeID booking.ID
+}
+
+// List reads bookings, newest first. The bookings of a rider, a driver or a city
+// are split over partial indexes; it takes a page from each and merges them.
+func (s *Store) List(ctx context.Context, f Filter, limit int) ([]ledger.Entry, error) {
+	// Conditions that only filter are written so that they match no index.
+	const (
+		filters = ` AND $1::text IN ('', rider) AND $2::text IN ('', CASE WHEN state > 1 THEN driver END) AND $3::text IN ('', city)
+			AND (active OR NOT $4) AND created_at >= $5 AND (created_at, digest) <= ($6, $7) AND (created_at, digest, city) < ($6, $7, $8)`
+		page = ` ORDER BY created_at DESC, digest DESC, city DESC LIMIT $9`
+	)
+	over, parts := `(SELECT) AS once`, []string{`rider = $1 AND active`, `rider = $1 AND NOT active`}
+	switch {
+	case f.Rider != "":
+	case f.Driver != "":
+		parts = []string{`driver = $2 AND engaged`, `driver = $2 AND NOT engaged`}
+	default:
+		over = `(SELECT city AS id FROM tenures WHERE $3 IN ('', city)) AS c`
+		parts = []string{`city = c.id AND state <= 4`, `city = c.id AND state = 5`, `city = c.id AND state >= 6`}
+	}
+	switch f.Scope {
+	case Active:
+		parts = parts[:1]
+	case InReview:
+		parts = parts[1:2]
+	}
+	for i, part := range parts {
+		parts[i] = `(SELECT * FROM bookings WHERE ` + part + filters + page + `)`
+	}
+	sql := fmt.Sprintf(`SELECT %s FROM %s, LATERAL (%s) AS b %s`, entryColumns, over, strings.Join(parts, ` UNION ALL `), page)
+	return collect(ctx, s, scanEntry, sql, f.Rider, f.Driver, f.City, f.Scope == Active,
+		f.From, cmp.Or(f.Before, EndOfTime), f.BeforeID.Digest, f.BeforeID.City, limit)
+}
+
+// ConflictFilter selects conflicts. Its zero value selects all.
+type ConflictFilter struct {
+	City          string
+	NeedsOperator bool
+	From          time.Time
+	Before        time.Time
+	BeforeID      string
+}
+
+// Conflicts reads verdicts, newest first.
+func (s *Store) Conflicts(ctx context.Context, f ConflictFilter, limit int) ([]*onecabv1.Conflict, error) {
+	sql := `SELECT conflict FROM conflicts WHERE $1 IN ('', city) AND (decided_at, id) < ($2, $3) AND decided_at >= $5`
+	if f.NeedsOperator {
+		sql += ` AND needs_operator`
+	}
+	return collect(ctx, s, scanConflict, sql+` ORDER BY decided_at DESC, id DESC LIMIT $4`,
+		f.City, cmp.Or(f.Before, EndOfTime), f.BeforeID, limit, f.From)
+}
+
+// EachConflict visits all the verdicts that Conflicts would page through.
+func (s *Store) EachConflict(ctx context.Context, f ConflictFilter, visit func(*onecabv1.Conflict) error) error {
+	for {
+		conflicts, err := s.Conflicts(ctx, f, rowsAtOnce)
+		if err != nil || len(conflicts) == 0 {
+			return err
+		}
+		for _, c := range conflicts {
+			if err := visit(c); err != nil {
+				return err
+			}
+			f.Before, f.BeforeID = c.GetDecideTime().AsTime(), c.GetId()
+		}
+	}
+}
+
+// Conflict reads one verdict, or returns nil.
+func (s *Store) Conflict(ctx context.Context, id string) (*onecabv1.Conflict, error) {
+	found, err := collect(ctx, s, scanConflict, `SELECT conflict FROM conflicts WHERE id = $1`, id)
+	return cmp.Or(found...), err
+}
+
+func scanConflict(row pgx.CollectableRow) (*onecabv1.Conflict, error) {
+	var (
+		data []byte
+		c    onecabv1.Conflict
+	)
+	if err := row.Scan(&data); err != nil {
+		return nil, err
+	}
+	return &c, proto.Unmarshal(data, &c)
+}
