@@ -1,0 +1,127 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/paulmach/orb"
+	"github.com/redis/go-redis/v9"
+)
+
+var (
+	takeScript    = script("take.lua")
+	releaseScript = script("release.lua")
+)
+
+// Pools lists a city's pools that may have free drivers.
+func (f *Fleet) Pools(ctx context.Context, city string) ([]Pool, error) {
+	types, err := f.redis.SMembers(ctx, f.typesKey(city)).Result()
+	pools := make([]Pool, len(types))
+	for i, t := range types {
+		pools[i] = Pool{city, t}
+	}
+	return pools, err
+}
+
+// Size counts the drivers of a pool who may be free.
+func (f *Fleet) Size(ctx context.Context, pool Pool) (int, error) {
+	n, err := f.redis.ZCard(ctx, f.freeKey(pool)).Result()
+	return int(n), err
+}
+
+// Search asks for a driver for a booking.
+type Search struct {
+	Booking string
+	Pickup  orb.Point
+	Passed  []string
+}
+
+// Result is how a search ended.
+type Result int64
+
+// The results. take.lua returns those that found nobody.
+const (
+	Claimed      Result = iota
+	OutOfReach          // no driver near enough
+	CellIsEmpty         // none for any pickup in the same Cell, either
+	PoolIsEmpty         // none anywhere
+	ClaimedFirst        // the nearest driver is claimed for another booking
+)
+
+// Cell is a small square of the map.
+type Cell [2]int32
+
+const (
+	cellDegrees        = 0.005
+	cellDiagonalMeters = 800
+)
+
+// CellOf returns the cell that contains a point.
+func CellOf(p orb.Point) Cell {
+	return Cell{int32(math.Floor(p.Lon() / cellDegrees)), int32(math.Floor(p.Lat() / cellDegrees))}
+}
+
+// Find is the outcome of a search. Driver is set for Claimed and ClaimedFirst.
+type Find struct {
+	Result Result
+	Driver string
+}
+
+// Claim gives each search, in order, the nearest free driver that is left, and
+// claims that driver for its booking. The claim expires by itself.
+func (f *Fleet) Claim(ctx context.Context, pool Pool, searches []Search) ([]Find, error) {
+	calls := make([]call, len(searches))
+	for i, s := range searches {
+		reach, latitude := f.settings.SearchRadiusMeters, max(-MaxLatitude, min(s.Pickup.Lat(), MaxLatitude))
+		calls[i] = call{Pool: pool, args: []any{short(s.Pickup.Lon()), short(latitude), reach, reach + cellDiagonalMeters}}
+		for _, driver := range s.Passed {
+			calls[i].args = append(calls[i].args, driver)
+		}
+	}
+	taken, err := f.run(ctx, takeScript, calls)
+	if err != nil {
+		return nil, err
+	}
+
+	finds, holders := make([]Find, len(searches)), map[int]*redis.StringCmd{}
+	p := f.redis.Pipeline()
+	for i, result := range taken {
+		switch value := result.Val().(type) {
+		case int64:
+			finds[i].Result = Result(value)
+		case string:
+			finds[i].Driver = value
+			// The holder is read back rather than SET's reply: after a lost reply the
+			// client sends SET again, which then finds our own claim in the way.
+			key := f.claimKey(pool.City, value)
+			p.SetNX(ctx, key, searches[i].Booking, f.settings.Claim)
+			holders[i] = p.Get(ctx, key)
+		}
+	}
+	if _, err := p.Exec(ctx); err != nil && !errors.Is(err, redis.Nil) {
+		return nil, err
+	}
+	for i, holder := range holders {
+		if holder.Val() != searches[i].Booking {
+			finds[i].Result = ClaimedFirst
+		}
+	}
+	return finds, nil
+}
+
+// Release names a claim to end.
+type Release struct {
+	Pool
+	Driver, Booking string
+	Free            bool // no other booking holds the driver
+}
+
+// Release ends those of some claims that are still their bookings'.
+func (f *Fleet) Release(ctx context.Context, releases []Release) error {
+	calls := make([]call, len(releases))
+	for i, r := range releases {
+		calls[i] = call{r.Pool, []string{f.claimKey(r.City, r.Driver)}, []any{r.Driver, r.Booking, r.Free}}
+	}
+	return f.runFreeing(ctx, releaseScript, calls)
+}

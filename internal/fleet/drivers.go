@@ -1,0 +1,123 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/paulmach/orb"
+	"github.com/redis/go-redis/v9"
+)
+
+var (
+	beatScript         = script("beat.lua")
+	offlineScript      = script("offline.lua")
+	pruneFreeScript    = script("prune_free.lua")
+	pruneDriversScript = script("prune_drivers.lua")
+)
+
+// beatsPerCall keeps a script within the 8,000 values that Lua can unpack, and
+// Redis, which runs one at a time, responsive.
+const beatsPerCall = 500
+
+// Position is where a driver was.
+type Position struct {
+	Point    orb.Point
+	Heading  float64
+	Recorded time.Time
+}
+
+// Beat is one heartbeat.
+type Beat struct {
+	Pool
+	Driver string
+	Position
+	Free bool // no booking holds the driver
+}
+
+// Heartbeat stores heartbeats. A position never replaces a later one.
+func (f *Fleet) Heartbeat(ctx context.Context, beats ...Beat) error { return f.beats.Try(ctx, beats) }
+
+func (f *Fleet) storeBeats(ctx context.Context, batches [][]Beat) error {
+	pools := map[Pool][]Beat{}
+	for _, beats := range batches {
+		for _, b := range beats {
+			pools[b.Pool] = append(pools[b.Pool], b)
+		}
+	}
+	var calls []call
+	for pool, all := range pools {
+		for beats := range slices.Chunk(all, beatsPerCall) {
+			args := append(make([]any, 0, 1+6*len(beats)), f.now().UnixMilli())
+			for _, b := range beats {
+				args = append(args, b.Driver, b.Recorded.UnixMilli(), short(b.Point.Lon()), short(b.Point.Lat()), short(b.Heading), b.Free)
+			}
+			calls = append(calls, call{Pool: pool, args: args})
+		}
+	}
+	return f.runFreeing(ctx, beatScript, calls)
+}
+
+// short rounds to about a centimetre. Unrounded, a tiny number would be sent as
+// hundreds of digits, which Redis refuses along with the rest of its batch.
+func short(degrees float64) float64 { return math.Round(degrees*1e7) / 1e7 }
+
+// GoOffline stops offers to a driver until the next heartbeat.
+func (f *Fleet) GoOffline(ctx context.Context, city, driver string) error {
+	_, err := f.run(ctx, offlineScript, []call{{Pool: Pool{City: city}, args: []any{driver}}})
+	return err
+}
+
+// Sighting is a driver's last heartbeat. It is zero if there is no record of one.
+type Sighting struct {
+	Position
+	Heard time.Time
+}
+
+// Sightings reads the last heartbeat of each of some drivers in a city.
+func (f *Fleet) Sightings(ctx context.Context, city string, drivers ...string) ([]Sighting, error) {
+	records, err := f.redis.HMGet(ctx, f.driversKey(city), drivers...).Result()
+	if err != nil {
+		return nil, err
+	}
+	sightings := make([]Sighting, len(records))
+	for i, record := range records {
+		if text, ok := record.(string); ok {
+			var heard, recorded int64
+			s := &sightings[i]
+			if _, err := fmt.Sscan(text, &heard, &recorded, &s.Point[0], &s.Point[1], &s.Heading); err != nil {
+				return nil, fmt.Errorf("read the record of driver %q: %w", drivers[i], err)
+			}
+			s.Heard, s.Recorded = time.UnixMilli(heard), time.UnixMilli(recorded)
+		}
+	}
+	return sightings, nil
+}
+
+// Prune drops a city's drivers who have stopped sending heartbeats.
+func (f *Fleet) Prune(ctx context.Context, city string) error {
+	pools, err := f.Pools(ctx, city)
+	if err != nil {
+		return err
+	}
+	for _, pool := range pools {
+		if err := f.scan(ctx, pruneFreeScript, pool); err != nil {
+			return err
+		}
+	}
+	return f.scan(ctx, pruneDriversScript, Pool{City: city})
+}
+
+func (f *Fleet) scan(ctx context.Context, s *redis.Script, pool Pool) error {
+	for cursor := any("0"); ; {
+		results, err := f.run(ctx, s, []call{{Pool: pool, args: []any{cursor}}})
+		if err != nil {
+			return err
+		}
+		if cursor = results[0].Val(); cursor == "0" {
+			return nil
+		}
+	}
+}
