@@ -1,0 +1,71 @@
+package auth
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/metadata"
+
+	"github.com/onecab/onecab/internal/apierror"
+)
+
+// rolesByService opens each service to some roles. One not listed is closed.
+var rolesByService = map[string][]Role{
+	"onecab.v1.BookingService":                 {Backend, Admin},
+	"onecab.v1.DriverService":                  {Backend, Admin},
+	"onecab.v1.AdminService":                   {Admin},
+	"onecab.peer.v1.PeerService":               {Peer},
+	"grpc.reflection.v1.ServerReflection":      {Backend, Admin},
+	"grpc.reflection.v1alpha.ServerReflection": {Backend, Admin},
+}
+
+// Authorize fails unless id may call a method, named as gRPC does.
+func (id Identity) Authorize(method string) error {
+	service, _, _ := strings.Cut(strings.TrimPrefix(method, "/"), "/")
+	if !slices.Contains(rolesByService[service], id.Role) {
+		return apierror.New(apierror.PermissionDenied, "the role "+string(id.Role)+" may not call "+method)
+	}
+	return nil
+}
+
+// Authenticate returns the identity in an incoming call's token.
+func (v *Verifier) Authenticate(ctx context.Context) (Identity, error) {
+	var scheme, token string
+	if header := metadata.ValueFromIncomingContext(ctx, "authorization"); len(header) > 0 {
+		scheme, token, _ = strings.Cut(header[0], " ")
+	}
+	if !strings.EqualFold(scheme, "Bearer") {
+		return Identity{}, apierror.New(apierror.Unauthenticated, "the call needs the header Authorization: Bearer TOKEN")
+	}
+	id, err := v.Verify(strings.TrimSpace(token), time.Now())
+	if err != nil {
+		return id, apierror.New(apierror.Unauthenticated, err.Error())
+	}
+	return id, nil
+}
+
+type identityKey struct{}
+
+// WithIdentity notes on whose behalf a call runs.
+func WithIdentity(ctx context.Context, id Identity) context.Context {
+	return context.WithValue(ctx, identityKey{}, id)
+}
+
+// Caller returns what WithIdentity noted.
+func Caller(ctx context.Context) Identity {
+	id, _ := ctx.Value(identityKey{}).(Identity)
+	return id
+}
+
+// Bearer sends a token with each outgoing call.
+type Bearer string
+
+// GetRequestMetadata implements credentials.PerRPCCredentials.
+func (b Bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return map[string]string{"authorization": "Bearer " + string(b)}, nil
+}
+
+// RequireTransportSecurity implements credentials.PerRPCCredentials.
+func (Bearer) RequireTransportSecurity() bool { return false }

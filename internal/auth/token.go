@@ -1,0 +1,133 @@
+// Package auth issues and checks the signed tokens that every call carries.
+package auth
+
+import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+const (
+	audience     = "onecab"
+	cachedTokens = 4096
+	maxSubject   = 128
+)
+
+// Role is what a token's bearer may do.
+type Role string
+
+// The roles.
+const (
+	Backend Role = "backend" // books and drives
+	Admin   Role = "admin"   // that, and all that operators do
+	Peer    Role = "peer"    // another region; the subject is its name
+)
+
+// Identity is who a token says its bearer is.
+type Identity struct {
+	Subject string
+	Role    Role
+	Expires time.Time
+}
+
+type claims struct {
+	jwt.RegisteredClaims
+	Role Role `json:"role"`
+}
+
+func (id Identity) check() error {
+	switch {
+	case id.Role != Backend && id.Role != Admin && id.Role != Peer:
+		return fmt.Errorf("the role %q is none of %s, %s and %s", id.Role, Backend, Admin, Peer)
+	case id.Subject == "" || len(id.Subject) > maxSubject:
+		return fmt.Errorf("the subject must be 1 to %d bytes", maxSubject)
+	}
+	return nil
+}
+
+// NewKey returns a new Ed25519 signing key and its public half, as PEM.
+func NewKey() (private, public []byte, err error) {
+	publicKey, privateKey, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	private, privateErr := x509.MarshalPKCS8PrivateKey(privateKey)
+	public, publicErr := x509.MarshalPKIXPublicKey(publicKey)
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}),
+		pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: public}),
+		errors.Join(privateErr, publicErr)
+}
+
+// Sign issues a token with the key in a PEM file.
+func Sign(keyFile string, id Identity) (string, error) {
+	if err := id.check(); err != nil {
+		return "", err
+	}
+	key, err := readKey(keyFile, jwt.ParseEdPrivateKeyFromPEM)
+	if err != nil {
+		return "", err
+	}
+	return jwt.NewWithClaims(jwt.SigningMethodEdDSA, claims{
+		jwt.RegisteredClaims{Subject: id.Subject, Audience: []string{audience}, ExpiresAt: jwt.NewNumericDate(id.Expires)},
+		id.Role,
+	}).SignedString(key)
+}
+
+func readKey[K any](file string, parse func([]byte) (K, error)) (key K, err error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return key, err
+	}
+	if key, err = parse(data); err != nil {
+		return key, fmt.Errorf("%s: %w", file, err)
+	}
+	return key, nil
+}
+
+// Verifier checks tokens. It remembers good ones, as a signature costs more to
+// check than a booking does to make.
+type Verifier struct {
+	keys jwt.VerificationKeySet
+	good *lru.Cache[string, Identity]
+}
+
+// NewVerifier trusts the Ed25519 public keys in some PEM files.
+func NewVerifier(keyFiles []string) (v *Verifier, err error) {
+	v = &Verifier{}
+	for _, file := range keyFiles {
+		key, err := readKey(file, jwt.ParseEdPublicKeyFromPEM)
+		if err != nil {
+			return nil, err
+		}
+		v.keys.Keys = append(v.keys.Keys, key)
+	}
+	v.good, err = lru.New[string, Identity](cachedTokens)
+	return v, err
+}
+
+// Verify returns the identity in a token that is good at a given time.
+func (v *Verifier) Verify(token string, now time.Time) (Identity, error) {
+	if id, ok := v.good.Get(token); ok && now.Before(id.Expires) {
+		return id, nil
+	}
+	var c claims
+	_, err := jwt.ParseWithClaims(token, &c, func(*jwt.Token) (any, error) { return v.keys, nil },
+		jwt.WithValidMethods([]string{jwt.SigningMethodEdDSA.Alg()}), jwt.WithAudience(audience),
+		jwt.WithExpirationRequired(), jwt.WithTimeFunc(func() time.Time { return now }))
+	if err != nil {
+		return Identity{}, err
+	}
+	id := Identity{c.Subject, c.Role, c.ExpiresAt.Time}
+	if err := id.check(); err != nil {
+		return Identity{}, err
+	}
+	v.good.Add(token, id)
+	return id, nil
+}
