@@ -1,0 +1,187 @@
+// Package ownership moves cities between regions, by handover or by failover, and
+// repairs a region whose database was restored.
+package ownership
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/onecab/onecab/internal/booking"
+	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/peer"
+	"github.com/onecab/onecab/internal/peerv1"
+	"github.com/onecab/onecab/internal/reconcile"
+	"github.com/onecab/onecab/internal/replication"
+	"github.com/onecab/onecab/internal/store"
+)
+
+// RefusedError means that an operation was not carried out, and says why.
+type RefusedError struct{ error }
+
+func refuse(format string, args ...any) error { return &RefusedError{fmt.Errorf(format, args...)} }
+
+// Mover changes who owns what, on behalf of one region.
+type Mover struct {
+	Store      *store.Store
+	Mesh       *peer.Mesh
+	Replicator *replication.Replicator
+}
+
+// HandOver gives one of the region's cities to a peer. The city's writes are
+// frozen while the peer fetches, so nothing is lost and nothing forks. Whatever
+// fails, or dies, the freeze lapses and exactly one region serves.
+func (m *Mover) HandOver(ctx context.Context, city string, to *peer.Peer) (ledger.Tenure, error) {
+	// A first fetch, with the city still open, leaves little for the frozen one.
+	if _, err := prepare(ctx, to); err != nil {
+		return ledger.Tenure{}, err
+	}
+	// From here on the caller's going away must not leave the city waiting.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*ledger.MaxFreeze)
+	defer cancel()
+	freeze := &ledger.Freeze{City: city}
+	if err := m.Store.Do(ctx, freeze); err != nil {
+		return ledger.Tenure{}, err
+	}
+	frozen, cancel := context.WithDeadline(ctx, freeze.Frozen.FrozenUntil)
+	defer cancel()
+	number, err := prepare(frozen, to)
+	if err != nil {
+		return ledger.Tenure{}, errors.Join(err, m.Store.Do(ctx, &ledger.Thaw{Frozen: freeze.Frozen}))
+	}
+	cede := &ledger.Cede{Frozen: freeze.Frozen, To: to.Name, ToNumber: number}
+	if err := m.Store.Do(ctx, cede); errors.Is(err, ledger.ErrFreezeLapsed) {
+		return ledger.Tenure{}, &RefusedError{err}
+	} else if err != nil {
+		return ledger.Tenure{}, err
+	}
+	m.announce(ctx, "handed a city over", cede.Result)
+	return cede.Result, nil
+}
+
+func prepare(ctx context.Context, to *peer.Peer) (number int32, err error) {
+	client, reachable := to.Client()
+	if !reachable {
+		return 0, refuse("%s is unreachable from the city's owner; nothing has changed", to.Name)
+	}
+	res, err := client.PrepareHandover(ctx, &peerv1.PrepareHandoverRequest{})
+	if err != nil {
+		return 0, refuse("%s is not ready to take the city: %s; nothing has changed", to.Name, status.Convert(err).Message())
+	}
+	return res.GetRegionNumber(), nil
+}
+
+// Prepare is the target's part of a handover: it fetches all that the owner holds.
+func (m *Mover) Prepare(ctx context.Context, owner *peer.Peer) (number int32, err error) {
+	if number, err = m.Mesh.Number(); err != nil {
+		return 0, err
+	}
+	_, err = m.Replicator.Fetch(ctx, owner, false)
+	return number, err
+}
+
+// announce tells the peers of new tenures sooner than the next ping would.
+func (m *Mover) announce(ctx context.Context, what string, tenures ...ledger.Tenure) {
+	for _, t := range tenures {
+		slog.Info(what, "city", t.City, "owner", t.Owner, "epoch", t.Epoch)
+	}
+	m.Mesh.Each(func(p *peer.Peer) { _ = p.Announce(ctx) })
+}
+
+// Gather learns and fetches all that the reachable peers know, as a failover's
+// first step. A peer that fails is passed over: the point is to serve.
+func (m *Mover) Gather(ctx context.Context) {
+	m.Mesh.Each(func(p *peer.Peer) {
+		if p.Announce(ctx) != nil {
+			return
+		}
+		if _, err := m.Replicator.Fetch(ctx, p, false); err != nil {
+			slog.Warn("could not fetch before a failover", "peer", p.Name, "error", err)
+		}
+	})
+}
+
+// Take makes the region a city's owner, whether or not the present one knows.
+func (m *Mover) Take(ctx context.Context, city string) (ledger.Tenure, error) {
+	if _, err := m.Mesh.Number(); err != nil {
+		return ledger.Tenure{}, &RefusedError{err}
+	}
+	take := &ledger.Take{City: city}
+	if err := m.Store.Do(ctx, take); err != nil {
+		return ledger.Tenure{}, err
+	}
+	m.announce(ctx, "took a city by force", take.Result)
+	return take.Result, nil
+}
+
+// Risk is what a failover may cost.
+type Risk struct {
+	OwnerReachable          bool
+	LastHeard, MissingSince time.Time
+	store.Census
+}
+
+// Risk weighs taking a city from its owner.
+func (m *Mover) Risk(ctx context.Context, t ledger.Tenure) (risk Risk, err error) {
+	if risk.MissingSince, err = m.Store.LastWritten(ctx, t.Owner); err != nil {
+		return risk, err
+	}
+	if owner := m.Mesh.Peer(t.Owner); owner != nil {
+		s := owner.Status()
+		risk.OwnerReachable, risk.LastHeard = s.Reachable, s.LastHeard
+		risk.MissingSince = booking.Latest(risk.MissingSince, s.CaughtUp)
+	}
+	risk.Census, err = m.Store.Census(ctx, t.City)
+	return risk, err
+}
+
+// Recover repairs the region after its database was restored from a backup. It
+// returns how many versions it got back, and the peers that it went without.
+func (m *Mover) Recover(ctx context.Context, skipUnreachable bool) (recovered int, skipped []string, err error) {
+	var (
+		witnesses []*peer.Peer
+		seen      int32
+	)
+	for _, p := range m.Mesh.Peers {
+		if p.Announce(ctx) != nil {
+			skipped = append(skipped, p.Name)
+			continue
+		}
+		report := p.Status().Report
+		if err := m.Mesh.Learn(ctx, ledger.TenuresFromWire(report.GetTenures())...); err != nil {
+			return 0, nil, err
+		}
+		witnesses = append(witnesses, p)
+		seen = max(seen, ledger.CursorsFromWire(report.GetCursors())[m.Store.Region()].Incarnation)
+	}
+	if len(skipped) > 0 && !skipUnreachable {
+		return 0, nil, refuse("%q cannot be reached, and may hold writes that no other region does; wait, or skip them", skipped)
+	}
+	if _, err := m.Mesh.Number(); err != nil {
+		return 0, nil, &RefusedError{err}
+	}
+	if err := m.Store.Do(ctx, &ledger.RenewEpochs{}); err != nil {
+		return 0, nil, err
+	}
+	// Those that still apply are raised again, by the fetch or by the reconciler.
+	if err := m.Store.ClearAlarms(ctx, "", ledger.AlarmUnreadable, reconcile.AlarmStuck); err != nil {
+		return 0, nil, err
+	}
+	for _, p := range witnesses {
+		fresh, err := m.Replicator.Fetch(ctx, p, true)
+		if err != nil {
+			return 0, nil, refuse("the fetch from %s broke off; run the recovery again: %w", p.Name, err)
+		}
+		recovered += fresh
+	}
+	// Last, so that what the peers now fetch from us includes the lost tail.
+	if err := m.Store.Do(ctx, &ledger.RenewLog{Seen: seen}); err != nil {
+		return 0, nil, err
+	}
+	m.announce(ctx, "recovered")
+	return recovered, skipped, m.Store.ClearAlarms(ctx, "", replication.AlarmRestored)
+}

@@ -1,0 +1,121 @@
+package replication
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/peer"
+	"github.com/onecab/onecab/internal/peerv1"
+	"github.com/onecab/onecab/internal/wake"
+)
+
+// barrierTimeout keeps a slow peer from holding up a city's offers.
+const barrierTimeout = time.Second
+
+// Barrier has each reachable peer apply our log, and then applies theirs. After
+// it, of two bookings of one rider in two regions, both owners know both. It
+// returns our position that the peers have seen.
+func (r *Replicator) Barrier(ctx context.Context) (int64, error) {
+	head, err := r.store.Cursor(ctx, r.store.Region())
+	if err != nil {
+		return 0, err
+	}
+	r.mesh.Each(func(p *peer.Peer) {
+		if p.Conn() != nil && r.exchange(ctx, p, head.Wire(r.store.Region())) != nil {
+			r.metrics.BarrierTimedOut(ctx, p.Name)
+		}
+	})
+	return head.Position, ctx.Err()
+}
+
+// CatchUp applies the logs of some peers, or of all, up to now, so that a read
+// here sees their writes. It returns those for which that failed in the time allowed.
+func (r *Replicator) CatchUp(ctx context.Context, only ...string) (missing []string) {
+	var mu sync.Mutex
+	r.mesh.Each(func(p *peer.Peer) {
+		if (len(only) == 0 || slices.Contains(only, p.Name)) && r.exchange(ctx, p, nil) != nil {
+			mu.Lock()
+			defer mu.Unlock()
+			missing = append(missing, p.Name)
+		}
+	})
+	slices.Sort(missing)
+	return missing
+}
+
+func (r *Replicator) exchange(ctx context.Context, p *peer.Peer, ours *peerv1.Cursor) error {
+	ctx, cancel := context.WithTimeout(ctx, barrierTimeout)
+	defer cancel()
+	theirs, err := askHead(ctx, p, ours)
+	if err != nil {
+		return err
+	}
+	return r.store.AwaitCursor(ctx, p.Name, theirs)
+}
+
+func askHead(ctx context.Context, p *peer.Peer, ours *peerv1.Cursor) (ledger.Cursor, error) {
+	client, reachable := p.Client()
+	if !reachable {
+		return ledger.Cursor{}, peer.ErrUnreachable
+	}
+	res, err := client.Barrier(ctx, &peerv1.BarrierRequest{Head: ours})
+	return ledger.CursorFromWire(res.GetHead()), err
+}
+
+// ServeBarrier answers a peer's Barrier or CatchUp.
+func (r *Replicator) ServeBarrier(ctx context.Context, req *peerv1.BarrierRequest) (*peerv1.BarrierResponse, error) {
+	if theirs := req.GetHead(); theirs != nil {
+		if err := r.store.AwaitCursor(ctx, theirs.GetRegion(), ledger.CursorFromWire(theirs)); err != nil {
+			return nil, err
+		}
+	}
+	head, err := r.store.Cursor(ctx, r.store.Region())
+	return &peerv1.BarrierResponse{Head: head.Wire(r.store.Region())}, err
+}
+
+// Replay applies each reachable peer's log up to the head that it reports now,
+// however long that takes, and returns the horizon that was thereby reached.
+func (r *Replicator) Replay(ctx context.Context) (ledger.Horizon, error) {
+	state, err := r.store.State(ctx)
+	horizon := ledger.Horizon{Heads: ledger.Cursors{}, Before: state.Cursors}
+	if err != nil {
+		return horizon, err
+	}
+	var mu sync.Mutex
+	r.mesh.Each(func(p *peer.Peer) {
+		if head, ok := r.replay(ctx, p); ok {
+			mu.Lock()
+			defer mu.Unlock()
+			horizon.Heads[p.Name] = head
+		}
+	})
+	return horizon, ctx.Err()
+}
+
+// replay reports false if the peer's log cannot be had.
+func (r *Replicator) replay(ctx context.Context, p *peer.Peer) (head ledger.Cursor, ok bool) {
+	ok = r.persist(ctx, p, func(ctx context.Context) (err error) {
+		head, err = askHead(ctx, p, nil)
+		return err
+	})
+	return head, ok && r.persist(ctx, p, func(ctx context.Context) error { return r.store.AwaitCursor(ctx, p.Name, head) })
+}
+
+// persist repeats a step until it succeeds, while the peer's log can be followed.
+func (r *Replicator) persist(ctx context.Context, p *peer.Peer, step func(context.Context) error) bool {
+	for p.Conn() != nil {
+		if _, diverged := r.diverged.Load(p.Name); diverged {
+			break
+		}
+		attempt, cancel := context.WithTimeout(ctx, peer.Silence)
+		err := step(attempt)
+		cancel()
+		if err == nil || wake.Sleep(ctx, retryPause) != nil {
+			return err == nil
+		}
+	}
+	return false
+}

@@ -1,0 +1,132 @@
+package replication
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/peer"
+	"github.com/onecab/onecab/internal/peerv1"
+	"github.com/onecab/onecab/internal/wake"
+)
+
+// fetchSilence is generous: a fetch has no heartbeats, and reads cold pages.
+const fetchSilence = 10 * time.Second
+
+// Fetch applies what a peer holds from beyond our cursors, whoever wrote it, or
+// all that it holds. It returns how many versions were news, if it came to pages.
+func (r *Replicator) Fetch(ctx context.Context, p *peer.Peer, everything bool) (fresh int, err error) {
+	client, reachable := p.Client()
+	if !reachable {
+		return 0, peer.ErrUnreachable
+	}
+	state, err := r.store.State(ctx)
+	if err != nil {
+		return 0, err
+	}
+	open := func(ctx context.Context) (grpc.ServerStreamingClient[peerv1.FetchResponse], error) {
+		return client.Fetch(ctx, &peerv1.FetchRequest{Cursors: state.Cursors.Wire(), Everything: everything})
+	}
+	var tenures []ledger.Tenure
+	err = receive(ctx, fetchSilence, open, func(m *peerv1.FetchResponse) error {
+		switch {
+		case len(m.GetPage()) > 0:
+			page := &ledger.Absorb{From: p.Name, News: ledger.ReadNews(m.GetPage())}
+			if err := r.commit(ctx, page); err != nil {
+				return err
+			}
+			fresh, tenures = fresh+page.Fresh, append(tenures, page.News.Tenures...)
+			return nil
+		case len(m.GetCursors()) > 0:
+			return r.commit(ctx, &ledger.Adopt{From: p.Name, Cursors: ledger.CursorsFromWire(m.GetCursors()), Tenures: tenures})
+		default:
+			return r.apply(ctx, m.GetRecords())
+		}
+	})
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return fresh, err
+}
+
+// ServeFetch answers a peer's Fetch.
+func (r *Replicator) ServeFetch(req *peerv1.FetchRequest, stream grpc.ServerStreamingServer[peerv1.FetchResponse]) error {
+	ctx := stream.Context()
+	state, err := r.store.State(ctx)
+	if err != nil {
+		return err
+	}
+	if !req.GetEverything() {
+		if err := r.sendRecords(stream, ledger.CursorsFromWire(req.GetCursors()), state.Cursors); !errors.Is(err, ledger.ErrBehind) {
+			return toWire(err)
+		}
+	}
+	sendPage := func(page []byte) error { return stream.Send(&peerv1.FetchResponse{Page: page}) }
+	if err := r.store.Everything(ctx, sendPage); err != nil {
+		return err
+	}
+	// The tenures come last: a caller must hold a city's bookings before it hears
+	// that the city is its own.
+	tenures, err := proto.Marshal(&peerv1.Payload{Tenures: ledger.TenuresToWire(state.Tenures.Sorted())})
+	if err != nil {
+		return err
+	}
+	return cmp.Or(sendPage(tenures), stream.Send(&peerv1.FetchResponse{Cursors: state.Cursors.Wire()}))
+}
+
+// sendRecords sends each log but the caller's own, from its cursor to ours.
+func (r *Replicator) sendRecords(stream grpc.ServerStreamingServer[peerv1.FetchResponse], theirs, ours ledger.Cursors) error {
+	ctx := stream.Context()
+	for region, head := range ours {
+		if region == auth.Caller(ctx).Subject {
+			continue
+		}
+		// Our own log is read at least once, which shows if the caller is ahead of it.
+		for at, check := theirs[region], region == r.store.Region(); check || at.Compare(head) < 0; check = false {
+			records, err := r.store.Records(ctx, region, at)
+			if err != nil {
+				return err
+			}
+			if len(records) == 0 {
+				break
+			}
+			if err := stream.Send(&peerv1.FetchResponse{Records: ledger.RecordsToWire(records)}); err != nil {
+				return err
+			}
+			at = records[len(records)-1].At
+		}
+	}
+	return nil
+}
+
+// relayLostTails fetches, from any peer that has more of it, the log of a region
+// that lost a city and cannot be reached. It may never return, and a booking that
+// ended in its tail would otherwise look active here for good.
+func (r *Replicator) relayLostTails(ctx context.Context) {
+	for wake.Sleep(ctx, peer.Pulse) == nil {
+		state, err := r.store.State(ctx)
+		if err != nil {
+			continue
+		}
+		for _, p := range r.mesh.Peers {
+			theirs := ledger.CursorsFromWire(p.Status().Report.GetCursors())
+			ahead := func(s ledger.Split) bool {
+				return r.mesh.Peer(s.Former).Conn() == nil && theirs[s.Former].Compare(state.Cursors[s.Former]) > 0
+			}
+			if p.Conn() != nil && slices.ContainsFunc(state.Splits, ahead) {
+				if _, err := r.Fetch(ctx, p, false); err != nil && ctx.Err() == nil {
+					slog.Warn("could not fetch a former owner's log", "peer", p.Name, "error", err)
+				}
+			}
+		}
+	}
+}

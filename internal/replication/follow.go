@@ -1,0 +1,147 @@
+package replication
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/peer"
+	"github.com/onecab/onecab/internal/peerv1"
+	"github.com/onecab/onecab/internal/wake"
+)
+
+// follow keeps one peer's log applied.
+func (r *Replicator) follow(ctx context.Context, p *peer.Peer) {
+	routes := r.hub.Watch(wake.Routes)
+	defer routes.Close()
+	for ctx.Err() == nil {
+		err := r.stream(ctx, p)
+		if errors.Is(err, ledger.ErrBehind) {
+			slog.Info("behind the peer's retained log; fetching everything", "peer", p.Name)
+			_, err = r.Fetch(ctx, p, true)
+		}
+		pause := retryPause
+		switch {
+		case err == nil:
+			continue
+		case errors.Is(err, peer.ErrUnreachable):
+			pause = peer.Silence
+		case errors.Is(err, ledger.ErrDiverged):
+			pause = time.Second
+			r.markDiverged(ctx, p)
+		case ctx.Err() == nil:
+			slog.Debug("the peer's stream broke off", "peer", p.Name, "error", err)
+		}
+		_ = routes.Wait(ctx, pause)
+	}
+}
+
+func (r *Replicator) markDiverged(ctx context.Context, p *peer.Peer) {
+	if _, known := r.diverged.Swap(p.Name, true); !known {
+		slog.Error("the peer's log has lost or rewritten its history", "peer", p.Name)
+	}
+	_ = r.store.RaiseAlarm(ctx, ledger.Alarm{ // tried again each second
+		Kind: AlarmDiverged, Subject: p.Name,
+		Message: "its log no longer holds what was read from it, so nothing more is applied; run: onecab region recover " + p.Name,
+	})
+}
+
+// stream applies a peer's log from the stored cursor until something fails.
+func (r *Replicator) stream(ctx context.Context, p *peer.Peer) error {
+	client, reachable := p.Client()
+	if !reachable {
+		return peer.ErrUnreachable
+	}
+	after, err := r.store.Cursor(ctx, p.Name)
+	if err != nil {
+		return err
+	}
+	open := func(ctx context.Context) (grpc.ServerStreamingClient[peerv1.FollowResponse], error) {
+		return client.Follow(ctx, &peerv1.FollowRequest{After: after.Wire(p.Name)})
+	}
+	first := true
+	return receive(ctx, peer.Silence, open, func(m *peerv1.FollowResponse) error {
+		if err := r.apply(ctx, m.GetRecords()); err != nil || !first {
+			return err
+		}
+		first = false
+		r.diverged.Delete(p.Name)
+		return r.store.ClearAlarms(ctx, p.Name, AlarmDiverged)
+	})
+}
+
+func (r *Replicator) apply(ctx context.Context, records []*peerv1.Record) error {
+	if len(records) == 0 {
+		return nil
+	}
+	return r.commit(ctx, ledger.NewApply(ledger.RecordsFromWire(records)))
+}
+
+// commit stores what came from a peer.
+func (r *Replicator) commit(ctx context.Context, c ledger.Command) error {
+	if err := r.mesh.Ready(); err != nil {
+		return err
+	}
+	return r.store.Do(ctx, c)
+}
+
+// receive handles a stream's messages, and gives up on one that falls silent: the
+// peer's other nodes may answer pings while this one is frozen.
+func receive[M any](ctx context.Context, silence time.Duration, open func(context.Context) (grpc.ServerStreamingClient[M], error), handle func(*M) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	watchdog := time.AfterFunc(silence, cancel)
+	defer watchdog.Stop()
+	stream, err := open(ctx)
+	for err == nil {
+		var m *M
+		if m, err = stream.Recv(); err == nil {
+			watchdog.Stop()
+			err = handle(m)
+			watchdog.Reset(silence)
+		}
+	}
+	return fromWire(err)
+}
+
+// Follow serves the region's log to a peer.
+func (r *Replicator) Follow(req *peerv1.FollowRequest, stream grpc.ServerStreamingServer[peerv1.FollowResponse]) error {
+	ctx, self := stream.Context(), r.store.Region()
+	written := r.hub.Watch(wake.Log(self))
+	defer written.Close()
+	var sent time.Time
+	for after := ledger.CursorFromWire(req.GetAfter()); ctx.Err() == nil; {
+		records, err := r.store.Records(ctx, self, after)
+		if errors.Is(err, ledger.ErrDiverged) {
+			r.markRestored(ctx, auth.Caller(ctx).Subject)
+		}
+		if err = cmp.Or(err, r.mesh.Ready()); err != nil {
+			return toWire(err)
+		}
+		if len(records) > 0 || time.Since(sent) >= peer.Pulse/2 {
+			if err := stream.Send(&peerv1.FollowResponse{Records: ledger.RecordsToWire(records)}); err != nil {
+				return err
+			}
+			sent = time.Now()
+		}
+		if len(records) > 0 {
+			after = records[len(records)-1].At
+		} else {
+			_ = written.Wait(ctx, peer.Pulse)
+		}
+	}
+	return ctx.Err()
+}
+
+func (r *Replicator) markRestored(ctx context.Context, witness string) {
+	_ = r.store.RaiseAlarm(ctx, ledger.Alarm{ // the peer asks again each second
+		Kind: AlarmRestored, Subject: r.store.Region(),
+		Message: witness + " has read more of this region's log than its database holds; run: onecab region recover " + r.store.Region(),
+	})
+}

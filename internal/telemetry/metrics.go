@@ -1,0 +1,108 @@
+// Package telemetry defines a node's metrics, on OpenTelemetry, and serves them
+// to Prometheus. No label grows with riders or bookings.
+package telemetry
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.opentelemetry.io/otel/attribute"
+	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
+	"go.opentelemetry.io/otel/metric"
+	sdk "go.opentelemetry.io/otel/sdk/metric"
+
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+const scrapeTimeout = 5 * time.Second
+
+// Metrics are one node's instruments.
+type Metrics struct {
+	// Handler serves them in Prometheus's format.
+	Handler http.Handler
+
+	meter                             metric.Meter
+	books, conflicts, barrierTimeouts metric.Int64Counter
+	bookLabels                        sync.Map // [3]string to []metric.AddOption: building a set costs more than counting
+}
+
+// New returns a node's instruments.
+func New() (*Metrics, error) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	exporter, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo(), otelprometheus.WithoutTargetInfo())
+	if err != nil {
+		return nil, err
+	}
+	m := &Metrics{
+		Handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		meter:   sdk.NewMeterProvider(sdk.WithReader(exporter)).Meter("onecab"),
+	}
+	counter := func(name, help string) metric.Int64Counter {
+		c, failed := m.meter.Int64Counter(name, metric.WithDescription(help))
+		err = errors.Join(err, failed)
+		return c
+	}
+	m.books = counter("onecab_book_requests", "BookRide calls, by this region's role for the city and by outcome.")
+	m.conflicts = counter("onecab_conflicts", "Verdicts of the reconciler, by rule.")
+	m.barrierTimeouts = counter("onecab_barrier_timeouts", "Barriers that went ahead without a reachable peer.")
+	for number := range onecabv1.ConflictRule_name {
+		if number != 0 { // a series that starts at 0 shows its first increase
+			m.conflicts.Add(context.Background(), 0, ruleLabel(onecabv1.ConflictRule(number)))
+		}
+	}
+	return m, err
+}
+
+// Booked counts a BookRide call.
+func (m *Metrics) Booked(ctx context.Context, city, role, outcome string) {
+	key := [3]string{city, role, outcome}
+	cached, _ := m.bookLabels.Load(key)
+	labels, ok := cached.([]metric.AddOption)
+	if !ok {
+		labels = []metric.AddOption{metric.WithAttributes(
+			attribute.String("city", city), attribute.String("role", role), attribute.String("outcome", outcome))}
+		m.bookLabels.Store(key, labels)
+	}
+	m.books.Add(ctx, 1, labels...)
+}
+
+// Conflict counts a verdict.
+func (m *Metrics) Conflict(ctx context.Context, rule onecabv1.ConflictRule) {
+	m.conflicts.Add(ctx, 1, ruleLabel(rule))
+}
+
+func ruleLabel(rule onecabv1.ConflictRule) metric.AddOption {
+	return metric.WithAttributes(attribute.String("rule", strings.ToLower(strings.TrimPrefix(rule.String(), "CONFLICT_RULE_"))))
+}
+
+// BarrierTimedOut counts a barrier that did not finish with a peer.
+func (m *Metrics) BarrierTimedOut(ctx context.Context, peer string) {
+	m.barrierTimeouts.Add(ctx, 1, metric.WithAttributes(attribute.String("peer", peer)))
+}
+
+// Gauge adds a gauge that is read at each scrape. If label is not empty, read
+// returns a value for each of its values; else one, under the empty key.
+func (m *Metrics) Gauge(name, help, label string, read func(context.Context) map[string]float64) error {
+	_, err := m.meter.Float64ObservableGauge(name, metric.WithDescription(help),
+		metric.WithFloat64Callback(func(ctx context.Context, o metric.Float64Observer) error {
+			ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
+			defer cancel()
+			for key, value := range read(ctx) {
+				var labels []attribute.KeyValue
+				if label != "" {
+					labels = append(labels, attribute.String(label, key))
+				}
+				o.Observe(value, metric.WithAttributes(labels...))
+			}
+			return nil
+		}))
+	return err
+}
