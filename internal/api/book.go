@@ -1,0 +1,139 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/paulmach/orb"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/onecab/onecab/internal/apierror"
+	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/booking"
+	"github.com/onecab/onecab/internal/gateway"
+	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/topology"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+// KeyHeader may carry BookRide's idempotency key.
+const KeyHeader = "idempotency-key"
+
+type bookingService struct {
+	onecabv1.UnimplementedBookingServiceServer
+	*Node
+}
+
+func (s bookingService) BookRide(ctx context.Context, req *onecabv1.BookRideRequest) (res *onecabv1.BookRideResponse, err error) {
+	var cityID string
+	defer func() {
+		err = Translate(ctx, err)
+		s.countBooking(ctx, cityID, res, err)
+	}()
+	if err := checkBooking(req, metadata.ValueFromIncomingContext(ctx, KeyHeader)); err != nil {
+		return nil, err
+	}
+	city, err := s.locate("pickup", req.GetPickup())
+	if err != nil {
+		return nil, err
+	}
+	cityID = city.ID
+	order := booking.NewOrder(cityID, req, s.HoldMarginPercent)
+	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.BookRideResponse]{
+		City: cityID, Request: req, OnPartition: req.GetOnPartition(),
+		Serve:    func(ctx context.Context) (*onecabv1.BookRideResponse, error) { return s.book(ctx, order) },
+		FromCopy: func(ctx context.Context) (*onecabv1.BookRideResponse, error) { return s.replayFromCopy(ctx, order) },
+	})
+}
+
+func checkBooking(req *onecabv1.BookRideRequest, keyHeaders []string) error {
+	var c check
+	for _, header := range keyHeaders {
+		key := unquote(header)
+		if req.IdempotencyKey = cmp.Or(req.GetIdempotencyKey(), key); req.GetIdempotencyKey() != key && req.GetIdempotencyKey() != header {
+			c.fail("idempotencyKey", "differs from the Idempotency-Key header")
+		}
+	}
+	c.name("riderId", req.GetRiderId(), maxID)
+	c.key("idempotencyKey", req.GetIdempotencyKey())
+	c.point("pickup", req.GetPickup(), 90)
+	c.point("dropoff", req.GetDropoff(), 90)
+	c.vehicleType(&req.VehicleType)
+	c.money("estimatedFare", req.GetEstimatedFare())
+	c.card(req.GetCard(), req.GetEstimatedFare())
+	c.metadata(req.GetMetadata())
+	c.onPartition(req.GetOnPartition())
+	return c.err()
+}
+
+var unescape = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+
+// unquote reads a key bare, as Stripe has it, or quoted, as the IETF's draft does.
+func unquote(header string) string {
+	if last := len(header) - 1; last > 0 && header[0] == '"' && header[last] == '"' {
+		return unescape.Replace(header[1:last])
+	}
+	return header
+}
+
+func (n *Node) locate(field string, p *onecabv1.Point) (*topology.City, error) {
+	if city := n.Topology.Locate(orb.Point{p.GetLongitude(), p.GetLatitude()}); city != nil {
+		return city, nil
+	}
+	message := fmt.Sprintf("the %s is in no city", field)
+	if city := n.Topology.Locate(orb.Point{p.GetLatitude(), p.GetLongitude()}); city != nil {
+		message += ", but would be in " + city.ID + " with its latitude and longitude swapped"
+	}
+	return nil, apierror.New(apierror.OutsideServiceArea, message)
+}
+
+func (s bookingService) book(ctx context.Context, order booking.Order) (*onecabv1.BookRideResponse, error) {
+	c := &ledger.Book{Order: order, Actor: auth.Caller(ctx).Subject}
+	err := s.Store.Try(ctx, c)
+	// A booking in another region may have ended a moment ago. Only this refusal,
+	// never a success, pays for the round trip that finds out.
+	if busy, ok := errors.AsType[*booking.RiderBusyError](err); ok {
+		if owner := s.Store.Tenures()[busy.Active.City].Owner; owner != s.Store.Region() && len(s.Replicator.CatchUp(ctx, owner)) == 0 {
+			err = s.Store.Try(ctx, c)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &onecabv1.BookRideResponse{Booking: c.Result.View(), Replayed: c.Replayed}, nil
+}
+
+func (s bookingService) replayFromCopy(ctx context.Context, order booking.Order) (*onecabv1.BookRideResponse, error) {
+	known, err := s.Store.UnderKey(ctx, order.ID.Digest)
+	if err != nil {
+		return nil, gateway.ErrNoCopy
+	}
+	b, err := ledger.Replay(order, known)
+	if b == nil {
+		return nil, cmp.Or(err, gateway.ErrNoCopy)
+	}
+	return &onecabv1.BookRideResponse{Booking: b.View(), Replayed: true, Stale: true}, nil
+}
+
+// countBooking counts a call in each region that it passes through.
+func (s bookingService) countBooking(ctx context.Context, city string, res *onecabv1.BookRideResponse, err error) {
+	role, outcome := "secondary", "booked"
+	if city == "" {
+		role = "none"
+	} else if s.Store.Tenures()[city].Owner == s.Store.Region() {
+		role = "owner"
+	}
+	switch {
+	case err != nil:
+		outcome = strings.ToLower(cmp.Or(string(apierror.ReasonOf(err)), status.Code(err).String()))
+	case res.GetStale():
+		outcome = "stale"
+	case res.GetReplayed():
+		outcome = "replayed"
+	}
+	s.Metrics.Booked(ctx, city, role, outcome)
+}

@@ -1,0 +1,103 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/onecab/onecab/internal/apierror"
+	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/booking"
+	"github.com/onecab/onecab/internal/gateway"
+	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/reconcile"
+	"github.com/onecab/onecab/internal/store"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+func (s adminService) ListConflicts(ctx context.Context, req *onecabv1.ListConflictsRequest) (*onecabv1.ListConflictsResponse, error) {
+	var c check
+	size, from := s.page(&c, req)
+	if err := c.err(); err != nil {
+		return nil, err
+	}
+	res := &onecabv1.ListConflictsResponse{UnreachableRegions: s.catchUp(ctx, req.GetCityId())}
+	filter := store.ConflictFilter{City: req.GetCityId(), NeedsOperator: req.GetNeedsOperatorOnly(), Before: from.time, BeforeID: from.id}
+	conflicts, err := s.Store.Conflicts(ctx, filter, size+1)
+	res.Conflicts, res.NextPageToken = trim(conflicts, size, func(c *onecabv1.Conflict) bookmark {
+		return bookmark{c.GetDecideTime().AsTime(), c.GetId()}
+	})
+	return res, err
+}
+
+func (s adminService) CloseConflict(ctx context.Context, req *onecabv1.CloseConflictRequest) (*onecabv1.CloseConflictResponse, error) {
+	var c check
+	c.name("conflictId", req.GetConflictId(), maxID)
+	if c.text("note", req.GetNote(), maxNote); c.err() != nil {
+		return nil, c.err()
+	}
+	missing := apierror.New(apierror.NotFound, "there is no conflict "+req.GetConflictId())
+	loser, _, _ := strings.Cut(req.GetConflictId(), ".")
+	id, err := c.booking(s.Topology, loser)
+	if err != nil {
+		return nil, missing
+	}
+	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.CloseConflictResponse]{
+		City: id.City, Request: req,
+		Serve: func(ctx context.Context) (*onecabv1.CloseConflictResponse, error) {
+			conflict, err := s.Store.Conflict(ctx, req.GetConflictId())
+			if conflict == nil {
+				return nil, cmp.Or(err, missing)
+			}
+			closing := &ledger.CloseConflict{Conflict: conflict, Actor: auth.Caller(ctx).Subject, Note: req.GetNote()}
+			if err := s.Store.Do(ctx, closing); err != nil {
+				return nil, err
+			}
+			return &onecabv1.CloseConflictResponse{Conflict: closing.Result}, nil
+		},
+	})
+}
+
+func (s adminService) ListReceipts(ctx context.Context, req *onecabv1.ListReceiptsRequest) (*onecabv1.ListReceiptsResponse, error) {
+	var c check
+	if c.optionalCity(s.Topology, req.GetCityId()); c.err() != nil {
+		return nil, c.err()
+	}
+	splits, err := s.Store.Takeovers(ctx, time.Now().Add(-s.LogRetention))
+	if err != nil {
+		return nil, err
+	}
+	res := &onecabv1.ListReceiptsResponse{}
+	for _, split := range splits {
+		if req.GetCityId() != "" && req.GetCityId() != split.City {
+			continue
+		}
+		receipt, err := reconcile.Receipt(ctx, s.Store, split)
+		if err != nil {
+			return nil, err
+		}
+		res.Receipts = append(res.Receipts, receipt)
+	}
+	return res, nil
+}
+
+func (s adminService) ListReviews(ctx context.Context, req *onecabv1.ListReviewsRequest) (*onecabv1.ListReviewsResponse, error) {
+	res, err := s.list(ctx, &check{}, req, store.Filter{Scope: store.InReview})
+	return &onecabv1.ListReviewsResponse{
+		Bookings: res.GetBookings(), NextPageToken: res.GetNextPageToken(), UnreachableRegions: res.GetUnreachableRegions(),
+	}, err
+}
+
+func (s adminService) CloseReview(ctx context.Context, req *onecabv1.CloseReviewRequest) (*onecabv1.CloseReviewResponse, error) {
+	var c check
+	if req.GetState() != booking.Completed && req.GetState() != booking.Cancelled {
+		c.fail("state", "must be %s or %s", booking.Completed, booking.Cancelled)
+	}
+	c.money("finalFare", req.GetFinalFare())
+	c.text("note", req.GetNote(), maxNote)
+	return change(ctx, s.Node, &c, req, ledger.CloseReview(req.GetState(), req.GetFinalFare(), req.GetNote()),
+		func(b *onecabv1.Booking) *onecabv1.CloseReviewResponse {
+			return &onecabv1.CloseReviewResponse{Booking: b}
+		})
+}

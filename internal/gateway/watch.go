@@ -1,0 +1,127 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/onecab/onecab/internal/apierror"
+	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/wake"
+)
+
+// rereadEvery covers for a lost wake-up.
+const rereadEvery = 2 * time.Second
+
+// Feed says what a stream is about.
+type Feed[Res any] struct {
+	City    string
+	Request proto.Message
+	Topic   wake.Topic
+	// Read returns the present state: the owner's, or if stale the region's copy.
+	// For a copy it may return ErrNoCopy.
+	Read func(ctx context.Context, stale bool) (*Res, error)
+	// Older, if set, reports whether next shows an earlier state than last, as a
+	// copy or a new owner may. Such a message is not sent.
+	Older func(next, last *Res) bool
+}
+
+// Watch sends a feed's state now and at each change. The stream outlives moves
+// of the city and partitions: it reads here, from the owner or from the copy,
+// whichever is right at the time.
+func Watch[Res any, P Message[Res]](g *Gateway, stream grpc.ServerStreamingServer[Res], f Feed[Res]) error {
+	defer g.streams.Add(-1)
+	if g.streams.Add(1) > maxStreams {
+		return apierror.New(apierror.Overloaded, "this node has too many open streams")
+	}
+	ctx := stream.Context()
+	changed := g.Hub.Watch(f.Topic, wake.Routes)
+	defer changed.Close()
+
+	var last *Res
+	send := func(next *Res) error {
+		if last != nil && (proto.Equal(P(next), P(last)) || f.Older != nil && f.Older(next, last)) {
+			return nil
+		}
+		last = next
+		return stream.Send(next)
+	}
+	for ctx.Err() == nil {
+		t, pause := g.Store.Tenures()[f.City], rereadEvery
+		ours := t.Owner == g.Store.Region()
+		if !ours && Forwarded(ctx) {
+			return notOwner(t)
+		}
+		if !ours {
+			switch fate, err := relay(ctx, g, t, f.Request, changed, send); fate {
+			case refused:
+				return err
+			case misdirected:
+				_ = g.awaitTenure(ctx, changed, t)
+				continue
+			case lost:
+				pause = retryPause
+			case answered, unsent:
+			}
+		}
+		next, err := f.Read(ctx, !ours)
+		switch {
+		case err == nil:
+			err = send(next)
+		case last != nil && (errors.Is(err, ErrNoCopy) || errors.Is(err, ledger.ErrNotFound)):
+			err = nil // the booking has yet to reach this region
+		case errors.Is(err, ErrNoCopy):
+			err = g.unreachable(t, false, 0)
+		}
+		if err != nil {
+			return err
+		}
+		_ = changed.Wait(ctx, pause)
+	}
+	return ctx.Err()
+}
+
+// relay passes the owner's stream on until it breaks or the city moves.
+func relay[Res any](ctx context.Context, g *Gateway, t ledger.Tenure, req proto.Message, changed *wake.Waiter, send func(*Res) error) (fate, error) {
+	conn := g.Mesh.Peer(t.Owner).Conn()
+	if conn == nil {
+		return unsent, nil
+	}
+	moved := func() bool { return g.Store.Tenures()[t.City].Epoch != t.Epoch }
+	relaying, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer cancel()
+	watcher.Go(func() { // an owner that was deposed unawares would never end its stream
+		for !moved() && changed.Wait(relaying, time.Hour) == nil {
+		}
+		cancel()
+	})
+
+	method, _ := grpc.Method(ctx)
+	upstream, err := conn.NewStream(seal(relaying, t), &grpc.StreamDesc{ServerStreams: true}, method)
+	if err == nil {
+		_ = upstream.SendMsg(req) // RecvMsg reports the failure
+		_ = upstream.CloseSend()
+	}
+	for err == nil {
+		next := new(Res)
+		if err = upstream.RecvMsg(next); err == nil {
+			if err := send(next); err != nil {
+				return refused, err
+			}
+		}
+	}
+	switch {
+	case moved():
+		return misdirected, err
+	case apierror.ReasonOf(err).RetryAfter() > 0: // such as the owner's node stopping
+		return lost, err
+	default:
+		return g.fateOf(ctx, err), err
+	}
+}

@@ -1,0 +1,56 @@
+// Package httpapi serves the gRPC services as HTTP/JSON. The routes are generated
+// from proto/http.yaml; this package adds the contract's errors and strictness.
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/onecab/onecab/internal/api"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+// MaxRequestBytes bounds a request, over HTTP and gRPC alike.
+const MaxRequestBytes = 1 << 20
+
+// New returns a handler that passes each request to the gRPC server behind conn,
+// so that both protocols share one set of checks.
+func New(ctx context.Context, conn *grpc.ClientConn) (http.Handler, error) {
+	mux := runtime.NewServeMux(
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}),
+		runtime.WithIncomingHeaderMatcher(passHeader),
+		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithErrorHandler(writeError),
+		runtime.WithRoutingErrorHandler(writeRoutingError),
+		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
+		runtime.WithDisablePathLengthFallback(),
+		runtime.WithHealthzEndpoint(grpc_health_v1.NewHealthClient(conn)),
+		runtime.SetQueryParameterParser(strictQuery{}),
+	)
+	err := errors.Join(
+		onecabv1.RegisterBookingServiceHandler(ctx, mux, conn),
+		onecabv1.RegisterDriverServiceHandler(ctx, mux, conn),
+		onecabv1.RegisterAdminServiceHandler(ctx, mux, conn),
+	)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := checkRequest(r); err != nil {
+			writeError(r.Context(), mux, &runtime.JSONPb{}, w, r, err)
+			return
+		}
+		r.URL.RawPath = r.URL.EscapedPath() // else the router unescapes an ID with a % twice
+		r.Body = http.MaxBytesReader(w, r.Body, MaxRequestBytes)
+		mux.ServeHTTP(w, r)
+	}), err
+}
+
+func passHeader(name string) (string, bool) {
+	name = strings.ToLower(name)
+	return name, name == api.KeyHeader || name == "traceparent" || name == "tracestate"
+}

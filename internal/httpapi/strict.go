@@ -1,0 +1,61 @@
+package httpapi
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/onecab/onecab/internal/api"
+	"github.com/onecab/onecab/internal/apierror"
+)
+
+// checkRequest refuses what gRPC could not carry. The router would drop such a
+// key with only a log line, and fail on such an ID as if the fault were ours.
+func checkRequest(r *http.Request) error {
+	for _, key := range r.Header.Values(api.KeyHeader) {
+		if strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
+			return apierror.Invalid(apierror.Violation{Field: "idempotencyKey", Problem: "must be printable ASCII"})
+		}
+	}
+	if query, _ := url.QueryUnescape(r.URL.RawQuery); !utf8.ValidString(r.URL.Path + query) {
+		return apierror.Invalid(apierror.Violation{Field: "url", Problem: "must be UTF-8"})
+	}
+	return nil
+}
+
+// strictQuery refuses unknown parameters: a misspelt filter must not list
+// everybody's bookings.
+type strictQuery struct{ runtime.DefaultQueryParser }
+
+func (q strictQuery) Parse(m proto.Message, values url.Values, filter *utilities.DoubleArray) error {
+	for name := range values {
+		if !hasField(m.ProtoReflect().Descriptor(), name) {
+			return fmt.Errorf("unknown field %.64q", name)
+		}
+	}
+	return q.DefaultQueryParser.Parse(m, values, filter)
+}
+
+func hasField(m protoreflect.MessageDescriptor, path string) bool {
+	for name := range strings.SplitSeq(path, ".") {
+		if m == nil {
+			return false
+		}
+		field := m.Fields().ByJSONName(name)
+		if field == nil {
+			field = m.Fields().ByTextName(name)
+		}
+		if field == nil {
+			return false
+		}
+		m = field.Message()
+	}
+	return true
+}

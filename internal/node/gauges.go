@@ -1,0 +1,49 @@
+package node
+
+import (
+	"context"
+	"errors"
+
+	"github.com/onecab/onecab/internal/peer"
+)
+
+// addGauges adds the metrics that are read at each scrape. One that cannot be
+// read is left out, never reported as 0.
+func (n *node) addGauges() error {
+	byPeer := func(value func(peer.Status) float64) func(context.Context) map[string]float64 {
+		return func(context.Context) map[string]float64 {
+			values := map[string]float64{}
+			for _, p := range n.Mesh.Peers {
+				values[p.Name] = value(p.Status())
+			}
+			return values
+		}
+	}
+	single := func(value int, err error) map[string]float64 {
+		if err != nil {
+			return nil
+		}
+		return map[string]float64{"": float64(value)}
+	}
+	return errors.Join(
+		n.Metrics.Gauge("onecab_peer_reachable", "1 if the peer was heard in the last 2 s.", "peer",
+			byPeer(func(s peer.Status) float64 {
+				if s.Reachable {
+					return 1
+				}
+				return 0
+			})),
+		n.Metrics.Gauge("onecab_replication_lag_seconds", "Age of the peer's oldest write that may not be applied here.", "peer",
+			byPeer(func(s peer.Status) float64 { return s.Lag.Seconds() })),
+		n.Metrics.Gauge("onecab_duplicate_active_trips", "Riders with two cabs, counted from the bookings that the region holds.", "",
+			func(ctx context.Context) map[string]float64 {
+				riders, err := n.Store.DuplicateTrips(ctx)
+				return single(int(riders), err)
+			}),
+		n.Metrics.Gauge("onecab_alarms", "Alarms that need an operator; onecab status lists them.", "",
+			func(ctx context.Context) map[string]float64 {
+				alarms, err := n.Alarms(ctx)
+				return single(len(alarms), err)
+			}),
+	)
+}

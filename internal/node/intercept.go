@@ -1,0 +1,83 @@
+package node
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/onecab/onecab/internal/api"
+	"github.com/onecab/onecab/internal/apierror"
+	"github.com/onecab/onecab/internal/auth"
+)
+
+// admit decides whether a call may run, and returns the context that it runs in.
+type admit func(ctx context.Context, method string) (context.Context, error)
+
+func (n *node) admitCaller(ctx context.Context, method string) (context.Context, error) {
+	if strings.HasPrefix(method, "/grpc.health.v1.Health/") {
+		return ctx, nil
+	}
+	id, err := n.verifier.Authenticate(ctx)
+	if err != nil {
+		return ctx, err
+	}
+	return auth.WithIdentity(ctx, id), id.Authorize(method)
+}
+
+func (n *node) admitPeer(ctx context.Context, method string) (context.Context, error) {
+	id, err := n.verifier.Authenticate(ctx)
+	if err != nil {
+		return ctx, err
+	}
+	if id.Role != auth.Peer {
+		return ctx, apierror.New(apierror.PermissionDenied, "this port is for other regions")
+	}
+	if err := n.Cuts.Identify(ctx, id.Subject); err != nil {
+		return ctx, err
+	}
+	if ctx = auth.WithIdentity(ctx, id); id.Authorize(method) == nil {
+		return ctx, n.Mesh.Ready()
+	}
+	if ctx, err = n.Unseal(ctx); err != nil {
+		return ctx, err
+	}
+	return ctx, auth.Caller(ctx).Authorize(method)
+}
+
+// intercept admits each call and translates its error. Streams, which would hold
+// a shutdown up for ever, end with stopping or with their token.
+func intercept(stopping context.Context, admit admit) []grpc.ServerOption {
+	unary := func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (res any, err error) {
+		if ctx, err = admit(ctx, info.FullMethod); err == nil {
+			res, err = handle(ctx, req)
+		}
+		return res, api.Translate(ctx, err)
+	}
+	streaming := func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+		ctx, err := admit(stream.Context(), info.FullMethod)
+		if err != nil {
+			return api.Translate(ctx, err)
+		}
+		ctx, cancel := context.WithCancelCause(ctx)
+		defer cancel(nil)
+		defer context.AfterFunc(stopping, func() { cancel(apierror.New(apierror.Unavailable, "the node is stopping")) })()
+		if expires := auth.Caller(ctx).Expires; !expires.IsZero() {
+			defer time.AfterFunc(time.Until(expires), func() { cancel(apierror.New(apierror.Unauthenticated, "the token has expired")) }).Stop()
+		}
+		err = handle(server, streamIn{stream, ctx})
+		if cause := context.Cause(ctx); err != nil && cause != nil {
+			err = cause
+		}
+		return api.Translate(ctx, err)
+	}
+	return []grpc.ServerOption{grpc.UnaryInterceptor(unary), grpc.StreamInterceptor(streaming)}
+}
+
+type streamIn struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s streamIn) Context() context.Context { return s.ctx }

@@ -1,0 +1,174 @@
+// Package node puts one node together: its servers, and the work behind them.
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/onecab/onecab/internal/api"
+	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/config"
+	"github.com/onecab/onecab/internal/dispatch"
+	"github.com/onecab/onecab/internal/fleet"
+	"github.com/onecab/onecab/internal/gateway"
+	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/link"
+	"github.com/onecab/onecab/internal/ownership"
+	"github.com/onecab/onecab/internal/peer"
+	"github.com/onecab/onecab/internal/reconcile"
+	"github.com/onecab/onecab/internal/replication"
+	"github.com/onecab/onecab/internal/store"
+	"github.com/onecab/onecab/internal/telemetry"
+	"github.com/onecab/onecab/internal/topology"
+	"github.com/onecab/onecab/internal/wake"
+)
+
+type node struct {
+	api.Node
+	config     config.Node
+	verifier   *auth.Verifier
+	redis      redis.UniversalClient
+	dispatcher *dispatch.Dispatcher
+	deadlines  *dispatch.Deadlines
+	leading    atomic.Bool
+}
+
+// Run serves until ctx ends, then lets the calls in flight finish. It calls ready
+// once the node takes calls.
+func Run(ctx context.Context, c config.Node, ready func()) error {
+	n := &node{config: c}
+	token, err := n.load()
+	if err != nil {
+		return err
+	}
+	sockets, err := listen(ctx, c.Listen)
+	if err != nil {
+		return err
+	}
+	defer sockets.close()
+	if err := n.connectRedis(ctx); err != nil {
+		return err
+	}
+	defer func() { _ = n.redis.Close() }()
+	region := &ledger.Region{Name: c.Region, Number: n.Topology.Region(c.Region).Number, Limits: c.Limits, Now: time.Now, Random: rand.Int64}
+	if n.Store, err = store.Open(ctx, c.PostgresURL, region, n.Hub); err != nil {
+		return err
+	}
+	defer n.Store.Close()
+	if err := n.assemble(ctx, token); err != nil {
+		return err
+	}
+
+	// Calls that are finishing need the core, so it stops after them.
+	core, stopCore := context.WithCancel(context.WithoutCancel(ctx))
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer stopCore()
+	workers.Go(func() { n.Store.Run(core) })
+	if err := n.Store.Do(ctx, &ledger.Found{Tenures: n.Topology.FirstTenures()}); err != nil {
+		return err
+	}
+	if err := n.Store.RefreshTenures(ctx); err != nil {
+		return err
+	}
+	workers.Go(func() { n.Fleet.Run(core) })
+	workers.Go(func() { n.Hub.Bridge(core, n.redis, "onecab:"+c.Region+":wake") })
+	workers.Go(func() { n.Cuts.Run(core, n.Hub) })
+	workers.Go(func() { n.dispatcher.Run(core) })
+	workers.Go(func() { n.deadlines.Run(core, n.leading.Load) })
+	workers.Go(func() { n.Mesh.Run(core) })
+	return n.serve(ctx, sockets, func() {
+		for !n.deadlines.Applied() && wake.Sleep(ctx, 10*time.Millisecond) == nil {
+		}
+		n.Mesh.AwaitFirstPings()
+		workers.Go(func() { n.campaign(core) })
+	}, ready)
+}
+
+// load reads the files that the settings name, and returns the node's own token.
+func (n *node) load() (token auth.Bearer, err error) {
+	n.Gateway = &gateway.Gateway{Hub: &wake.Hub{}}
+	if n.Topology, err = topology.Load(n.config.Topology); err != nil {
+		return "", err
+	}
+	if n.Topology.Region(n.config.Region) == nil {
+		return "", fmt.Errorf("region %q is not in the topology", n.config.Region)
+	}
+	if n.verifier, err = auth.NewVerifier(n.config.Auth.PublicKeys); err != nil {
+		return "", fmt.Errorf("auth.public_keys: %w", err)
+	}
+	if len(n.Topology.Regions) == 1 {
+		return "", nil
+	}
+	text, err := os.ReadFile(n.config.Auth.PeerTokenFile)
+	if err != nil {
+		return "", fmt.Errorf("auth.peer_token_file is needed to reach other regions: %w", err)
+	}
+	token = auth.Bearer(strings.TrimSpace(string(text)))
+	switch id, err := n.verifier.Verify(string(token), time.Now()); {
+	case err != nil:
+		return "", fmt.Errorf("auth.peer_token_file: %w", err)
+	case id.Role != auth.Peer || id.Subject != n.config.Region:
+		return "", fmt.Errorf("auth.peer_token_file must hold a token with the role %s and the subject %s", auth.Peer, n.config.Region)
+	}
+	return token, nil
+}
+
+// connectRedis only warns if Redis is away: the region books without it.
+func (n *node) connectRedis(ctx context.Context) error {
+	options, err := redis.ParseURL(n.config.RedisURL)
+	if err != nil {
+		return errors.New("redis_url must be a URL such as redis://:PASSWORD@HOST:PORT/0") // the cause would quote the password
+	}
+	options.ContextTimeoutEnabled = true
+	options.DialerRetries = 1
+	n.redis = redis.NewClient(options)
+	if err := n.redis.Ping(ctx).Err(); err != nil {
+		slog.Warn("Redis does not answer; no ride gets a driver until it does", "error", err)
+	} else if policy := n.redis.ConfigGet(ctx, "maxmemory-policy").Val()["maxmemory-policy"]; policy != "" && policy != "noeviction" {
+		return fmt.Errorf("maxmemory-policy is %s in Redis, which would evict claims and drivers; set it to noeviction", policy)
+	}
+	return nil
+}
+
+func (n *node) assemble(ctx context.Context, token auth.Bearer) (err error) {
+	c := n.config
+	n.HoldMarginPercent, n.LogRetention = c.HoldMarginPercent, c.LogRetention
+	if n.Metrics, err = telemetry.New(); err != nil {
+		return err
+	}
+	downtime, err := n.Store.Downtime(ctx)
+	if err != nil {
+		return err
+	}
+	n.Fleet = fleet.New(n.redis, c.Region, c.Dispatch, max(c.Limits.PickupSilence, c.Limits.TripSilence), n.Hub, time.Now)
+	n.deadlines = dispatch.NewDeadlines(n.Store, n.Fleet, time.Now, downtime)
+	n.Cuts = link.New(n.Store.LinkCuts)
+	n.Mesh = peer.NewMesh(n.Topology, n.Store, n.Cuts, n.Hub, token, n.deadlines.Applied)
+	n.Replicator = replication.New(n.Store, n.Mesh, n.Hub, n.Metrics)
+	n.Mover = &ownership.Mover{Store: n.Store, Mesh: n.Mesh, Replicator: n.Replicator}
+	n.dispatcher = dispatch.New(n.Store, n.Fleet, n.Hub, n.Replicator.Barrier, time.Now)
+	return errors.Join(n.Cuts.Refresh(ctx), n.addGauges())
+}
+
+// lead does the work that one node of the region does at a time, until ctx ends.
+func (n *node) lead(ctx context.Context) {
+	n.leading.Store(true)
+	defer n.leading.Store(false)
+	reconciler := &reconcile.Reconciler{Store: n.Store, Replicator: n.Replicator, Hub: n.Hub, Metrics: n.Metrics}
+	var wg sync.WaitGroup
+	wg.Go(func() { n.Replicator.Lead(ctx, n.config.LogRetention) })
+	wg.Go(func() { n.dispatcher.Lead(ctx) })
+	wg.Go(func() { reconciler.Lead(ctx) })
+	wg.Wait()
+}

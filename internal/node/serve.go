@@ -1,0 +1,137 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/onecab/onecab/internal/config"
+	"github.com/onecab/onecab/internal/httpapi"
+)
+
+// drainTime is how long calls in flight may take to finish at a shutdown.
+const drainTime = 5 * time.Second
+
+type sockets struct{ grpc, http, metrics, peer net.Listener }
+
+func listen(ctx context.Context, at config.Listen) (s sockets, err error) {
+	bind := func(name, address string) net.Listener {
+		l, failed := new(net.ListenConfig).Listen(ctx, "tcp", address)
+		if failed != nil {
+			err = errors.Join(err, fmt.Errorf("listen.%s: %w", name, failed))
+		}
+		return l
+	}
+	s = sockets{bind("grpc", at.GRPC), bind("http", at.HTTP), bind("metrics", at.Metrics), bind("peer", at.Peer)}
+	if err != nil {
+		s.close()
+	}
+	return s, err
+}
+
+func (s sockets) close() {
+	for _, l := range []net.Listener{s.grpc, s.http, s.metrics, s.peer} {
+		if l != nil {
+			_ = l.Close()
+		}
+	}
+}
+
+// serve answers peers at once, and callers after warmUp.
+func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error {
+	group, ctx := errgroup.WithContext(ctx)
+	public, peers := newGRPCServer(ctx, n.admitCaller), newGRPCServer(ctx, n.admitPeer)
+	n.Register(public)
+	n.RegisterForPeers(peers)
+	healthy := health.NewServer()
+	for service := range public.GetServiceInfo() {
+		healthy.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
+	}
+	grpc_health_v1.RegisterHealthServer(public, healthy)
+	reflection.Register(public)
+
+	inProcess := bufconn.Listen(1 << 20)
+	conn, err := grpc.NewClient("passthrough:///in-process",
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return inProcess.DialContext(ctx) }),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(32<<20)))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	handler, err := httpapi.New(ctx, conn)
+	if err != nil {
+		return err
+	}
+	metrics := http.NewServeMux()
+	metrics.Handle("GET /metrics", n.Metrics.Handler)
+
+	group.Go(func() error { return serveGRPC(ctx, peers, n.Cuts.Listen(s.peer)) })
+	group.Go(func() error { return serveHTTP(ctx, metrics, s.metrics) })
+	warmUp()
+	// HTTP calls in flight go through the gRPC server, so that stops second.
+	afterHTTP, httpDone := context.WithCancel(context.WithoutCancel(ctx))
+	group.Go(func() error {
+		defer httpDone()
+		defer context.AfterFunc(ctx, healthy.Shutdown)()
+		return serveHTTP(ctx, handler, s.http)
+	})
+	group.Go(func() error { return serveGRPC(afterHTTP, public, s.grpc, inProcess) })
+	if ctx.Err() == nil {
+		ready()
+	}
+	return group.Wait()
+}
+
+func newGRPCServer(stopping context.Context, admit admit) *grpc.Server {
+	return grpc.NewServer(append(intercept(stopping, admit),
+		grpc.MaxRecvMsgSize(httpapi.MaxRequestBytes),
+		grpc.WaitForHandlers(true),
+		// A partition closes nothing: without pings its connections would stay for hours.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 15 * time.Second, Timeout: 10 * time.Second}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+	)...)
+}
+
+func serveGRPC(ctx context.Context, server *grpc.Server, listeners ...net.Listener) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, l := range listeners {
+		group.Go(func() error { return ignore(server.Serve(l), grpc.ErrServerStopped) })
+	}
+	<-ctx.Done()
+	defer time.AfterFunc(drainTime, server.Stop).Stop()
+	server.GracefulStop()
+	return group.Wait()
+}
+
+func serveHTTP(ctx context.Context, handler http.Handler, l net.Listener) error {
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return ignore(server.Serve(l), http.ErrServerClosed) })
+	<-ctx.Done()
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTime)
+	defer cancel()
+	if server.Shutdown(draining) != nil {
+		_ = server.Close()
+	}
+	return group.Wait()
+}
+
+func ignore(err, expected error) error {
+	if errors.Is(err, expected) {
+		return nil
+	}
+	return err
+}
