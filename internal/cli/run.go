@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/onecab/onecab/internal/cluster"
+	"github.com/onecab/onecab/internal/config"
+	"github.com/onecab/onecab/internal/demo"
+	"github.com/onecab/onecab/internal/devcluster"
+	"github.com/onecab/onecab/internal/node"
+)
+
+func (a *app) serve() *cobra.Command {
+	var file string
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run one node of a region",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			settings, err := config.Load(file)
+			if err != nil {
+				return err
+			}
+			slog.SetDefault(slog.New(slog.NewJSONHandler(a.errOut, nil)).With("region", settings.Region))
+			// A node's live heap is small, so by default it would collect many times a second.
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(400)
+			}
+			return node.Run(cmd.Context(), settings, func() { slog.Info("ready", "grpc", settings.Listen.GRPC, "http", settings.Listen.HTTP) })
+		},
+	}
+	cmd.Flags().StringVar(&file, "config", "", "the node's settings, a YAML `FILE`")
+	return require(cmd, "config")
+}
+
+func (a *app) dev() *cobra.Command {
+	options := devcluster.Options{Say: a.errOut}
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run three regions on loopback until interrupted",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			home, homeErr := cluster.Home()
+			if options.Dir == "" {
+				if options.Dir = filepath.Join(home, "dev"); homeErr != nil {
+					return fmt.Errorf("give a directory with --dir: %w", homeErr)
+				}
+			}
+			c, err := devcluster.Start(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			file := c.Dir.Path(cluster.FileName)
+			if link := filepath.Join(home, cluster.FileName); link != file {
+				if homeErr != nil || os.MkdirAll(home, 0o700) != nil || renameio.Symlink(file, link) != nil {
+					a.notef("Other commands will need --cluster %s", file)
+				}
+			}
+			err = a.print(object{"cluster": file, "regions": c.Regions}, func(p page) {
+				p.line("\nREGION\tGRPC\tHTTP\tMETRICS")
+				for _, name := range c.Names {
+					r := c.Regions[name]
+					p.line("%s\t%s\t%s\t%s", name, r.GRPC, r.HTTP, r.Metrics)
+				}
+				p.line("\nReady. Tokens are in %s, beside the data and the logs.", file)
+				p.line("In another terminal, try onecab status. Ctrl-C stops everything.")
+			})
+			if err == nil {
+				<-cmd.Context().Done()
+			}
+			return errors.Join(err, c.Stop())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Dir, "dir", "", "the `DIR` for data and logs; the same one brings the same data back (default: in the user's cache)")
+	flags.IntVar(&options.BasePort, "base-port", 7100, "the first port; 0 picks free ones")
+	flags.IntVar(&options.Regions, "regions", 0, "run only the first `N` regions")
+	flags.StringVar(&options.Topology, "topology", "", "a topology `FILE` with other regions or cities; its addresses are ignored")
+	return cmd
+}
+
+func (a *app) demo() *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "Show a partition and its heal on a throwaway cluster",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dir, err := os.MkdirTemp("", "onecab-demo-")
+			if err != nil {
+				return err
+			}
+			defer func() { _ = os.RemoveAll(dir) }()
+			c, err := devcluster.Start(cmd.Context(), devcluster.Options{Dir: dir, Say: a.errOut})
+			if err != nil {
+				return err
+			}
+			narration := a.out
+			if a.output == "json" {
+				narration = a.errOut
+			}
+			if err := errors.Join(demo.Run(cmd.Context(), c.Cluster, narration), c.Stop()); err != nil {
+				return err
+			}
+			return a.print(object{"passed": true}, func(p page) { p.line("\nThe cluster is gone. To keep one running: onecab dev") })
+		},
+	}
+}
