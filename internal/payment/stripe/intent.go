@@ -1,0 +1,48 @@
+package stripe
+
+import (
+	"cmp"
+
+	stripego "github.com/stripe/stripe-go/v85"
+
+	"github.com/onecab/onecab/internal/payment/provider"
+)
+
+const authenticationRequired = string(stripego.ErrorCodeAuthenticationRequired)
+
+func toIntent(pi *stripego.PaymentIntent) provider.Intent {
+	intent := provider.Intent{
+		ID:           pi.ID,
+		Status:       provider.Pending,
+		ChargeAtOnce: pi.CaptureMethod != stripego.PaymentIntentCaptureMethodManual,
+		Amount:       fromStripe(pi.Amount, string(pi.Currency)),
+	}
+	switch pi.Status {
+	case stripego.PaymentIntentStatusRequiresCapture:
+		intent.Status = provider.Held
+	case stripego.PaymentIntentStatusSucceeded:
+		intent.Status, intent.Captured = provider.Captured, fromStripe(pi.AmountReceived, string(pi.Currency))
+	case stripego.PaymentIntentStatusCanceled:
+		intent.Status = provider.Voided
+	case stripego.PaymentIntentStatusRequiresAction:
+		intent.Status, intent.DeclineCode = provider.Declined, authenticationRequired
+	case stripego.PaymentIntentStatusRequiresPaymentMethod:
+		intent.Status, intent.DeclineCode = provider.Declined, string(pi.Status)
+		if pi.LastPaymentError != nil {
+			intent.DeclineCode = declineCode(pi.LastPaymentError)
+		}
+	}
+	return intent
+}
+
+func declined(order provider.Order, code string) provider.Intent {
+	return provider.Intent{Status: provider.Declined, ChargeAtOnce: order.ChargeAtOnce, Amount: order.Amount, DeclineCode: code}
+}
+
+// declineCode picks the most telling code. Some refusals name only a parameter.
+func declineCode(e *stripego.Error) string {
+	if e.Code == stripego.ErrorCodeAuthenticationRequired {
+		return authenticationRequired // whatever the decline code, the rider can fix this one
+	}
+	return cmp.Or(string(e.DeclineCode), string(e.Code), "invalid_"+cmp.Or(e.Param, "request"))
+}
