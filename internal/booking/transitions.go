@@ -99,7 +99,8 @@ func (b *Booking) Complete(s Stamp, driver string, fare *onecabv1.Money) (*Booki
 
 // Unassign gives a ride that has not begun back to matching.
 func (b *Booking) Unassign(s Stamp, limits Limits, driver string) (*Booking, error) {
-	if slices.ContainsFunc(b.Turns, func(t Turn) bool { return t.Driver == driver && t.Outcome == GaveUp }) {
+	// After a merge, a driver who gave up one side's offer may hold the other's.
+	if driver != b.Driver() && slices.ContainsFunc(b.Turns, func(t Turn) bool { return t.Driver == driver && t.Outcome == GaveUp }) {
 		return b, nil
 	}
 	if _, err := b.checkStep("give the ride up", driver, false, Assigned, Arrived); err != nil {

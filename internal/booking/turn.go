@@ -37,6 +37,8 @@ const (
 
 func (t Turn) wasAccepted() bool { return t.Outcome >= Accepted }
 
+func (t Turn) isLive() bool { return t.Outcome == Standing || t.Outcome == Accepted }
+
 func (t Turn) is(driver, offerID string) bool { return t.Driver == driver && t.OfferID == offerID }
 
 // last returns the latest turn, or the zero Turn.
@@ -78,7 +80,7 @@ func (b *Booking) Driver() string {
 
 // Engaged returns the driver whom this booking keeps from other offers.
 func (b *Booking) Engaged() string {
-	if t := b.last(); b.IsOpen() && (t.Outcome == Standing || t.Outcome == Accepted) {
+	if t := b.last(); b.IsOpen() && t.isLive() {
 		return t.Driver
 	}
 	return ""

@@ -64,6 +64,9 @@ func Merge(s Stamp, limits Limits, a, b *Booking) Verdict {
 	merged.Created = earliest(a.Created, b.Created)
 	merged.Seniority = earliest(a.Seniority, b.Seniority)
 	merged.Turns = mergeTurns(ahead, behind, s)
+	if behind.State == Matching { // the side with less time left must not end the other's search
+		merged.MatchBy = Latest(ahead.MatchBy, behind.MatchBy)
+	}
 
 	v := Verdict{Rule: ForkRule, Winner: winner, Loser: loser, Result: merged}
 	v.Why = "The booking was written on both sides. " + whyFurther(ahead, behind)
@@ -86,6 +89,10 @@ func Merge(s Stamp, limits Limits, a, b *Booking) Verdict {
 func (b *Booking) knowing(other *Booking, s Stamp, limits Limits) *Booking {
 	mine := b.last()
 	theirs := other.turn(mine.Driver, mine.OfferID)
+	// A cancellation that will not stand has released its driver all the same.
+	if theirs.Outcome == Accepted && other.progress() < progressMatching {
+		theirs.Outcome, theirs.Time = Overruled, other.Change.Time
+	}
 	if !b.IsCab() || b.Began || theirs.Outcome < Overruled {
 		return b
 	}
@@ -99,7 +106,7 @@ func (b *Booking) knowing(other *Booking, s Stamp, limits Limits) *Booking {
 // the others. The loser's live turn ends here.
 func mergeTurns(winner, loser *Booking, s Stamp) []Turn {
 	turns, live := slices.Clone(winner.Turns), []Turn(nil)
-	if t := winner.last(); t.Outcome == Standing || t.Outcome == Accepted {
+	if t := winner.last(); t.isLive() {
 		// An offer that the other side saw answered must not stand again.
 		if t.Outcome == Accepted || loser.turn(t.Driver, t.OfferID).Outcome <= Standing {
 			turns, live = turns[:len(turns)-1], []Turn{t}
