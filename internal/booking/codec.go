@@ -12,8 +12,12 @@ import (
 	"github.com/onecab/onecab/internal/peerv1"
 )
 
-// Encode returns b in the form that is stored and replicated.
+// Encode returns b in the form that is stored and replicated. It refuses what
+// Decode would, since a row that cannot be read back cannot be mended either.
 func (b *Booking) Encode() ([]byte, error) {
+	if flaw := b.flaw(); flaw != "" {
+		return nil, fmt.Errorf("encode booking %q: %s", b.ID, flaw)
+	}
 	v := &peerv1.Version{
 		City:         b.ID.City,
 		Digest:       b.ID.Digest[:],
@@ -89,24 +93,38 @@ func Decode(data []byte) (*Booking, error) {
 	return b, nil
 }
 
+// maxWrites is far beyond any ride, and keeps a revision from overflowing.
+const maxWrites = 1 << 20
+
 func (b *Booking) flaw() string {
-	badTime := func(t time.Time) bool { return t.Year() < 1970 || t.Year() > 9999 }
+	badWrites := func(w Writes) bool { return w.Epoch <= 0 || w.Count <= 0 || w.Count > maxWrites }
+	badTurn := func(t Turn) bool {
+		return BadName(t.Driver) || badTime(t.Time) || t.Outcome < Standing || t.Outcome > GaveUp
+	}
+	_, offered := b.StandingOffer()
 	switch {
 	case b.State < Matching || b.State > Cancelled:
 		return fmt.Sprintf("state %d is unknown", b.State)
-	case b.Revision() <= 0:
-		return "it has no version vector"
+	case b.Revision() <= 0 || slices.ContainsFunc(b.Vector, badWrites):
+		return "its version vector is malformed"
 	case BadName(b.ID.City) || BadName(b.Rider()) || BadName(b.Request.GetVehicleType()):
 		return "its city, rider or vehicle type is malformed"
-	case badTime(b.Created) || badTime(b.MatchBy) || badTime(b.Change.Time):
+	case badTime(b.Created) || badTime(b.Seniority) || badTime(b.MatchBy) || badTime(b.Change.Time):
 		return "a time is out of range"
-	case slices.ContainsFunc(b.Turns, func(t Turn) bool { return BadName(t.Driver) || badTime(t.Time) }):
+	case slices.ContainsFunc(b.Turns, badTurn) || slices.ContainsFunc(b.Turns[:max(0, len(b.Turns)-1)], Turn.isLive):
 		return "an offer is malformed"
 	case (b.IsCab() || b.Began) && b.Driver() == "":
 		return "it has a trip but no driver"
+	case b.State == Cancelled && !offered:
+		return ""
+	case offered && b.State != Matching, b.Driver() != "" && b.State == Matching,
+		b.Began != (b.State >= InTrip), b.Cancellation.Reason != 0:
+		return "its state contradicts its history"
 	}
 	return ""
 }
+
+func badTime(t time.Time) bool { return t.Unix() < 0 || t.Year() > 9999 }
 
 // BadName reports whether s is unfit for a key in the database.
 func BadName(s string) bool { return s == "" || len(s) > 255 || strings.Contains(s, "\x00") }

@@ -15,8 +15,9 @@ import (
 var (
 	// ErrNotFound means that the region holds no such booking.
 	ErrNotFound = errors.New("no such booking")
-	// ErrUnreadable means that a Source holds an entry that it cannot decode.
-	ErrUnreadable = errors.New("a stored booking is damaged")
+	// ErrUnreadable means that a Source holds a version that it cannot decode, or
+	// that a command would write one. The batch's other commands can run without it.
+	ErrUnreadable = errors.New("a booking is damaged")
 )
 
 // Region is who is writing.

@@ -121,7 +121,9 @@ func (tx *txn) nextPosition() int64 { return tx.Cursors[tx.Name].Position + 1 }
 
 func (tx *txn) logVersion(b *booking.Booking) {
 	data, err := b.Encode()
-	tx.fail(err)
+	if err != nil {
+		tx.fail(fmt.Errorf("%w: %w", ErrUnreadable, err))
+	}
 	tx.outbox.payload.Versions = append(tx.outbox.payload.Versions, data)
 	tx.logged(len(data))
 }
