@@ -123,21 +123,19 @@ func (tx *txn) absorbNews(news News, source string) (fresh int) {
 // It judges nothing: a booking that looks active now may end further down the log.
 func (tx *txn) absorb(b *booking.Booking) bool {
 	s := tx.entry(b.ID)
-	var versions []*booking.Booking
 	if s == nil {
 		s = &slot{}
-	} else {
-		versions = s.Versions()
-	}
-	if slices.ContainsFunc(versions, func(known *booking.Booking) bool { return known.Supersedes(b) }) {
+	} else if slices.ContainsFunc(s.Versions(), func(known *booking.Booking) bool { return known.Supersedes(b) }) {
 		return false
 	}
-	versions = append(slices.DeleteFunc(versions, b.Supersedes), b)
-	if s.Admitted && versions[0] == s.Booking {
-		s.Rivals = versions[1:]
+	// Only a successor replaces the version in use, however far a rival has come. An
+	// owner that wrote on two sides of a fork would count one write twice, and the
+	// revisions that clients see would go back.
+	rivals := slices.DeleteFunc(slices.Clone(s.Rivals), b.Supersedes)
+	if s.Booking == nil || b.Supersedes(s.Booking) {
+		s.Entry = Entry{Booking: b, Rivals: rivals}
 	} else {
-		slices.SortFunc(versions, booking.ByProgress)
-		s.Entry = Entry{Booking: versions[0], Rivals: versions[1:]}
+		s.Rivals = append(rivals, b)
 	}
 	tx.touch(s)
 	for _, other := range tx.neighbours(s) {

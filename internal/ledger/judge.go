@@ -74,8 +74,7 @@ func (c *Judge) run(tx *txn) error {
 	}
 	for _, s := range docket {
 		if s.Booking.IsCab() {
-			cabs := bookingsOf(tx.cabsOf(s.Booking.Driver()))
-			c.enforce(tx, booking.JudgeDriver(cabs, tx.Limits, tx.mayJudge)...)
+			c.judgeDriver(tx, s.Booking.Driver())
 		}
 	}
 	for _, s := range docket {
@@ -115,15 +114,36 @@ func (c *Judge) mergeForks(tx *txn) (docket []*slot) {
 }
 
 func (c *Judge) judgeRider(tx *txn, rider string) {
-	active := tx.activeOf(rider)
+	active := tx.foresee(tx.activeOf(rider), (*booking.Booking).IsActive)
 	if len(active) < 2 {
 		return
 	}
-	verdicts, heirs := booking.JudgeRider(bookingsOf(active), tx.mayJudge)
+	verdicts, heirs := booking.JudgeRider(active, tx.mayJudge)
 	c.enforce(tx, verdicts...)
 	for _, heir := range heirs {
 		tx.write(tx.entry(heir.ID), heir)
 	}
+}
+
+func (c *Judge) judgeDriver(tx *txn, driver string) {
+	cabs := tx.foresee(tx.cabsOf(driver), func(b *booking.Booking) bool { return b.IsCab() && b.Driver() == driver })
+	c.enforce(tx, booking.JudgeDriver(cabs, tx.Limits, tx.mayJudge)...)
+}
+
+// foresee returns the bookings that will match once other regions have merged
+// their forks, as they will then stand. Nothing may lose to one side of a fork
+// whose other side is known to have ended the ride.
+func (tx *txn) foresee(slots []*slot, match func(*booking.Booking) bool) (bookings []*booking.Booking) {
+	for _, s := range slots {
+		b := s.Booking
+		for _, rival := range s.Rivals {
+			b = booking.Merge(b.Change.Stamp, tx.Limits, b, rival).Result
+		}
+		if match(b) {
+			bookings = append(bookings, b)
+		}
+	}
+	return bookings
 }
 
 func (c *Judge) enforce(tx *txn, verdicts ...booking.Verdict) {
