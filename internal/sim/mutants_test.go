@@ -1,0 +1,51 @@
+package sim
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// TestItBites takes one safeguard at a time out of the ledger's source, and
+// requires the simulation to name the promise that breaks.
+func TestItBites(t *testing.T) {
+	for _, mutant := range []struct{ name, file, safeguard, without, broken string }{
+		{"fence", "tenure.go", "if t.Owner != tx.Name {", "if false {", `\[fence\]`},
+		{"barrier", "rides.go", "s.Position <= c.Cleared", "true", `\[P4\] links are up`},
+		{"replay wait", "judge.go", "!c.Horizon.Reached(tx.Name, tx.Cursors)", "false", `\[replay\]`},
+		{"freeze", "ownership.go", "return ErrFreezeLapsed", "", `\[no fork\]`},
+	} {
+		t.Run(mutant.name, func(t *testing.T) {
+			overlay := mutate(t, filepath.Join("..", "ledger", mutant.file), mutant.safeguard, mutant.without)
+			run := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-run", "^TestSchedules$", ".")
+			run.Env = append(os.Environ(), schedulesVariable+"=", seedVariable+"=")
+			output, err := run.CombinedOutput()
+			require.Error(t, err, "the simulation passes without the %s", mutant.name)
+			require.Regexp(t, mutant.broken+`.*\n\s*replay: `+seedVariable+`=\d+`, string(output))
+			t.Logf("%s", output)
+		})
+	}
+}
+
+// mutate returns an overlay, for the go command, in which a file is edited.
+func mutate(t *testing.T, file, from, to string) (overlay string) {
+	t.Helper()
+	file, err := filepath.Abs(file)
+	require.NoError(t, err)
+	source, err := os.ReadFile(file)
+	require.NoError(t, err)
+	require.Equal(t, 1, strings.Count(string(source), from), "%s must hold %q once; if the safeguard has moved, follow it here", file, from)
+
+	dir := t.TempDir()
+	mutated, overlay := filepath.Join(dir, filepath.Base(file)), filepath.Join(dir, "overlay.json")
+	replacement, err := json.Marshal(map[string]any{"Replace": map[string]string{file: mutated}})
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(mutated, []byte(strings.Replace(string(source), from, to, 1)), 0o600))
+	require.NoError(t, os.WriteFile(overlay, replacement, 0o600))
+	return overlay
+}

@@ -1,0 +1,179 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/onecab/onecab/internal/booking"
+	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+// call takes a command through a region's gateway to the city's owner, and
+// returns errNoAnswer if it or its reply is lost. People reach every region.
+func (w *world) call(t *task, gateway *region, city string, command ledger.Command) error {
+	owner := w.ownerOf(city, gateway)
+	if w.oneIn(10) {
+		owner = pick(w.loop, w.regions) // a stale route
+	}
+	if !gateway.serving || owner != gateway && !w.send(t, gateway, owner) {
+		return errNoAnswer
+	}
+	err := owner.commit(t, command)
+	if w.oneIn(15) {
+		w.reached["lost reply"]++
+		return errNoAnswer
+	}
+	return err
+}
+
+// nearest returns a gateway that tends to think the city its own, if any does.
+func (w *world) nearest(city string) *region { return w.ownerOf(city, pick(w.loop, w.regions)) }
+
+// rider has two devices, which share their idempotency keys.
+type rider struct {
+	*world
+	name   string
+	orders []booking.Order
+}
+
+func (r *rider) useDevice(t *task) {
+	for {
+		t.await(forever, func() bool { return r.stormy })
+		switch r.IntN(8) {
+		case 0:
+			r.cancel(t)
+		case 1:
+			r.spawn(func(t *task) { r.book(t, r.newOrder()) })
+			r.book(t, r.newOrder())
+		case 2, 3:
+			r.book(t, r.newOrder())
+		default:
+			r.retry(t)
+		}
+		t.sleep(r.between(200*ms, 3*second))
+	}
+}
+
+func (r *rider) newOrder() booking.Order {
+	order := orderOf(pick(r.loop, cities), r.name, fmt.Sprint("k", len(r.orders)), "cab")
+	r.orders = append(r.orders, order)
+	return order
+}
+
+// retry sends a recent key again, now and then with another request.
+func (r *rider) retry(t *task) {
+	if len(r.orders) == 0 {
+		return
+	}
+	order := pick(r.loop, r.orders[max(0, len(r.orders)-3):])
+	if r.oneIn(6) {
+		order = orderOf(pick(r.loop, cities), r.name, order.Request.GetIdempotencyKey(), "van")
+	}
+	r.book(t, order)
+}
+
+func (r *rider) book(t *task, order booking.Order) {
+	for range 2 {
+		book := &ledger.Book{Order: order, Actor: r.name}
+		if r.call(t, r.nearest(order.ID.City), order.ID.City, book) == nil {
+			r.check.acknowledged(order, book.Result)
+		}
+		if !r.oneIn(3) { // else the app is impatient, and tries another region
+			return
+		}
+	}
+}
+
+func (r *rider) cancel(t *task) {
+	gateway := pick(r.loop, r.regions)
+	for _, b := range gateway.find(func(e ledger.Entry) bool { return e.Booking.IsActive() && e.Booking.Rider() == r.name }) {
+		step := ledger.Cancel(booking.Cancellation{Reason: booking.ByRider}, false)
+		_ = r.call(t, gateway, b.ID.City, &ledger.Change{ID: b.ID, Actor: r.name, Step: step})
+	}
+}
+
+func orderOf(city, rider, key, vehicle string) booking.Order {
+	// Where a ride starts decides its city, so each city has a pickup point of its own.
+	pickup := &onecabv1.Point{Latitude: new(float64(slices.Index(cities, city)))}
+	return booking.NewOrder(city, &booking.Request{RiderId: rider, IdempotencyKey: key, Pickup: pickup, VehicleType: vehicle}, 0)
+}
+
+// driver works for whichever region has a ride, on both sides of any cut.
+type driver struct {
+	*world
+	name string
+}
+
+func (d *driver) work(t *task) {
+	mine := func(e ledger.Entry) bool { return e.Booking.IsOpen() && e.Booking.Engaged() == d.name }
+	for {
+		t.await(forever, func() bool { return d.stormy })
+		for _, gateway := range d.regions {
+			for _, b := range gateway.find(mine) {
+				if gateway.owns(b.ID.City) || d.oneIn(8) {
+					gateway.heardDriver[d.name] = gateway.clock()
+					d.act(t, gateway, b)
+				}
+			}
+		}
+		t.sleep(d.between(50*ms, 400*ms))
+		if d.oneIn(60) {
+			t.sleep(limits.TripSilence + second)
+		}
+	}
+}
+
+func (d *driver) act(t *task, gateway *region, b *booking.Booking) {
+	var step ledger.Step
+	switch offer, offered := b.StandingOffer(); {
+	case offered && d.oneIn(8):
+		step = ledger.Decline(d.name, offer.OfferID)
+	case offered:
+		_ = d.call(t, gateway, b.ID.City, &ledger.Accept{ID: b.ID, Actor: d.name, Driver: d.name, OfferID: offer.OfferID})
+		return
+	case !d.oneIn(4):
+		return // still driving
+	case b.Began && d.oneIn(8):
+		step = ledger.CloseReview(pick(d.loop, []booking.State{booking.Completed, booking.Cancelled}), nil, "the driver rang")
+	case b.Began:
+		step = ledger.Complete(d.name, nil)
+	case d.oneIn(8):
+		step = ledger.Unassign(d.name)
+	case b.State == booking.Assigned:
+		step = ledger.Arrive(d.name)
+	case d.oneIn(8):
+		step = ledger.Cancel(booking.Cancellation{Reason: booking.NoShow}, false)
+	default:
+		step = ledger.Start(d.name)
+	}
+	_ = d.call(t, gateway, b.ID.City, &ledger.Change{ID: b.ID, Actor: d.name, Step: step})
+}
+
+// A probe's ride has a vehicle type and a driver that no other ride competes for.
+const probeVehicle = "probe"
+
+func probeDriver(rider string) string { return "driver-of-" + rider }
+
+// probeAlone cuts a region off, and requires it to book and dispatch a ride.
+func (w *world) probeAlone(t *task, r *region) {
+	w.cutOff(r)
+	t.sleep(ledger.MaxFreeze + 2*second) // for a handover under way to end
+	owned := r.db.Tenures.Writable(r.Name, r.clock().Add(-r.spread))
+	if !r.serving || len(owned) == 0 {
+		return
+	}
+	rider := fmt.Sprint("probe-", w.now.Milliseconds())
+	book := &ledger.Book{Order: orderOf(pick(w.loop, owned), rider, "k", probeVehicle)}
+	id := book.Order.ID
+	err := r.commit(t, book)
+	if err == nil {
+		t.await(limits.Matching, func() bool { return r.db.Entry(id).Booking.Engaged() != "" })
+		offer, _ := r.db.Entry(id).Booking.StandingOffer()
+		err = r.commit(t, &ledger.Accept{ID: id, Driver: probeDriver(rider), OfferID: offer.OfferID})
+	}
+	if err != nil {
+		w.violate("P7", "%s, cut off, gives no cab in %s: %v", r.Name, id.City, err)
+	}
+	w.reached["cab while cut off"]++
+}
