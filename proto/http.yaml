@@ -80,3 +80,9 @@ http:
     - selector: onecab.v1.AdminService.CloseReview
       post: /v1/admin/reviews/{booking_id}:close
       body: "*"
+    - selector: onecab.v1.AdminService.GetCityMap
+      get: /v1/admin/cities/{city_id}/map
+    - selector: onecab.v1.BookingService.GetBookingHistory
+      get: /v1/bookings/{booking_id}/history
+    - selector: onecab.v1.EventService.WatchEvents
+      get: /v1/events:watch

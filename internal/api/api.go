@@ -91,7 +91,7 @@ func Translate(ctx context.Context, err error) error {
 	}
 	// The cause may name hosts and users of the region's servers, so it stays in the log.
 	method, _ := grpc.Method(ctx)
-	logRarely.Do(func() { slog.Error("call failed", "method", method, "error", err) })
+	logRarely.Do(func() { slog.ErrorContext(ctx, "call failed", "method", method, "error", err) })
 	return apierror.New(apierror.Unavailable, "the region's PostgreSQL or Redis failed; the node's log has the cause")
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/paulmach/orb"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/gateway"
 	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/telemetry"
 	"github.com/onecab/onecab/internal/topology"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -121,13 +123,15 @@ func (s bookingService) replayFromCopy(ctx context.Context, order booking.Order)
 
 // countBooking counts a call in each region that it passes through.
 func (s bookingService) countBooking(ctx context.Context, city string, res *onecabv1.BookRideResponse, err error) {
-	role, outcome := "secondary", "booked"
+	role, outcome := telemetry.Secondary, "booked"
 	if city == "" {
-		role = "none"
+		role = telemetry.NoCity
 	} else if s.Store.Tenures()[city].Owner == s.Store.Region() {
-		role = "owner"
+		role = telemetry.Owner
 	}
 	switch {
+	case status.Code(err) == codes.DeadlineExceeded:
+		outcome = "deadline_exceeded"
 	case err != nil:
 		outcome = strings.ToLower(cmp.Or(string(apierror.ReasonOf(err)), status.Code(err).String()))
 	case res.GetStale():

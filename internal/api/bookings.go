@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/paulmach/orb"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -67,13 +68,17 @@ func (s bookingService) read(ctx context.Context, id booking.ID, stale bool) (*o
 		defer cancel()
 		if seen, err := s.Fleet.Sightings(ctx, id.City, b.Driver()); err == nil && !seen[0].Heard.IsZero() {
 			res.DriverPosition = &onecabv1.DriverPosition{
-				Location:   &onecabv1.Point{Latitude: new(seen[0].Point.Lat()), Longitude: new(seen[0].Point.Lon())},
+				Location:   pointOf(seen[0].Point),
 				Heading:    seen[0].Heading,
 				RecordTime: timestamppb.New(seen[0].Recorded),
 			}
 		}
 	}
 	return res, nil
+}
+
+func pointOf(p orb.Point) *onecabv1.Point {
+	return &onecabv1.Point{Latitude: new(p.Lat()), Longitude: new(p.Lon())}
 }
 
 func (s bookingService) CancelBooking(ctx context.Context, req *onecabv1.CancelBookingRequest) (*onecabv1.CancelBookingResponse, error) {

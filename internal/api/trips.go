@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"time"
 
 	"github.com/onecab/onecab/internal/auth"
 	"github.com/onecab/onecab/internal/booking"
@@ -26,15 +27,24 @@ func checkDriver(req interface{ GetDriverId() string }) *check {
 func (s driverService) AcceptOffer(ctx context.Context, req *onecabv1.AcceptOfferRequest) (*onecabv1.AcceptOfferResponse, error) {
 	return write(ctx, s.Node, checkDriver(req), req,
 		func(ctx context.Context, id booking.ID) (*booking.Booking, error) {
+			began := time.Now().Truncate(time.Microsecond) // a repeat returns an older change
 			c := &ledger.Accept{ID: id, Actor: auth.Caller(ctx).Subject, Driver: req.GetDriverId(), OfferID: req.GetOfferId()}
 			if err := s.Store.Try(ctx, c); err != nil {
 				return nil, err
+			}
+			if waited, first := firstMatch(c.Result); first && c.Result.Change.Time.Compare(began) >= 0 {
+				s.Metrics.Matched(ctx, id.City, waited)
 			}
 			return c.Result, nil
 		},
 		func(b *onecabv1.Booking) *onecabv1.AcceptOfferResponse {
 			return &onecabv1.AcceptOfferResponse{Booking: b}
 		})
+}
+
+// firstMatch returns how long b waited, if it has just got its first driver.
+func firstMatch(b *booking.Booking) (waited time.Duration, ok bool) {
+	return b.Change.Time.Sub(b.Created), b.Change.Kind == booking.ChangeAssigned && len(b.Releases()) == 0
 }
 
 func (s driverService) DeclineOffer(ctx context.Context, req *onecabv1.DeclineOfferRequest) (*onecabv1.DeclineOfferResponse, error) {

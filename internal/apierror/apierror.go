@@ -36,6 +36,7 @@ const (
 	Overloaded            Reason = "OVERLOADED"
 	Unavailable           Reason = "UNAVAILABLE"
 	OperationRefused      Reason = "OPERATION_REFUSED"
+	CursorExpired         Reason = "CURSOR_EXPIRED"
 	// NotOwner passes only between regions.
 	NotOwner Reason = "NOT_OWNER"
 )
@@ -65,6 +66,7 @@ var kinds = map[Reason]struct {
 	OfferNotCurrent:       {codes.FailedPrecondition, http.StatusConflict, 0},
 	InvalidTransition:     {codes.FailedPrecondition, http.StatusConflict, 0},
 	OperationRefused:      {codes.FailedPrecondition, http.StatusConflict, 0},
+	CursorExpired:         {codes.OutOfRange, http.StatusGone, 0},
 	NotOwner:              {codes.FailedPrecondition, http.StatusMisdirectedRequest, 0},
 	OwnerUnreachable:      {codes.Unavailable, http.StatusServiceUnavailable, time.Second},
 	OutcomeUnknown:        {codes.Unavailable, http.StatusServiceUnavailable, 250 * time.Millisecond},

@@ -11,20 +11,9 @@ import (
 	"github.com/onecab/onecab/internal/apierror"
 )
 
-// rolesByService opens each service to some roles. One not listed is closed.
-var rolesByService = map[string][]Role{
-	"onecab.v1.BookingService":                 {Backend, Admin},
-	"onecab.v1.DriverService":                  {Backend, Admin},
-	"onecab.v1.AdminService":                   {Admin},
-	"onecab.peer.v1.PeerService":               {Peer},
-	"grpc.reflection.v1.ServerReflection":      {Backend, Admin},
-	"grpc.reflection.v1alpha.ServerReflection": {Backend, Admin},
-}
-
 // Authorize fails unless id may call a method, named as gRPC does.
 func (id Identity) Authorize(method string) error {
-	service, _, _ := strings.Cut(strings.TrimPrefix(method, "/"), "/")
-	if !slices.Contains(rolesByService[service], id.Role) {
+	if !slices.Contains(roles[method], id.Role) {
 		return apierror.New(apierror.PermissionDenied, "the role "+string(id.Role)+" may not call "+method)
 	}
 	return nil

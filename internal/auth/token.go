@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
@@ -18,16 +19,6 @@ const (
 	audience     = "onecab"
 	cachedTokens = 4096
 	maxSubject   = 128
-)
-
-// Role is what a token's bearer may do.
-type Role string
-
-// The roles.
-const (
-	Backend Role = "backend" // books and drives
-	Admin   Role = "admin"   // that, and all that operators do
-	Peer    Role = "peer"    // another region; the subject is its name
 )
 
 // Identity is who a token says its bearer is.
@@ -44,8 +35,8 @@ type claims struct {
 
 func (id Identity) check() error {
 	switch {
-	case id.Role != Backend && id.Role != Admin && id.Role != Peer:
-		return fmt.Errorf("the role %q is none of %s, %s and %s", id.Role, Backend, Admin, Peer)
+	case id.Role != Peer && !slices.Contains(people, id.Role):
+		return fmt.Errorf("the role %q is none of %s, %s, %s and %s", id.Role, Backend, Support, Admin, Peer)
 	case id.Subject == "" || len(id.Subject) > maxSubject:
 		return fmt.Errorf("the subject must be 1 to %d bytes", maxSubject)
 	}

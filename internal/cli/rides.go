@@ -8,6 +8,7 @@ import (
 
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/cluster"
+	"github.com/onecab/onecab/internal/money"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )
@@ -65,7 +66,7 @@ func (a *app) book() *cobra.Command {
 	cmd.Flags().StringVar(&card, "card", "", "the payment `METHOD`; without one the ride is paid elsewhere")
 	parsedFlag(cmd, &req.Pickup, parsePoint, "pickup", "where the ride starts, as `LAT,LON`")
 	parsedFlag(cmd, &req.Dropoff, parsePoint, "dropoff", "where it ends, as `LAT,LON`")
-	parsedFlag(cmd, &req.EstimatedFare, parseMoney, "fare", "the estimated fare, an `AMOUNT` such as 12.50USD")
+	parsedFlag(cmd, &req.EstimatedFare, money.Parse, "fare", "the estimated fare, an `AMOUNT` such as 12.50USD")
 	onPartitionFlag(cmd, &req.OnPartition)
 	return require(cmd, "rider", "pickup", "dropoff")
 }
@@ -98,7 +99,7 @@ func (a *app) cancel() *cobra.Command {
 	cmd.Flags().StringVar(&req.Note, "note", "", "a `TEXT` to keep with the booking")
 	parsedFlag(cmd, &req.Reason, parseEnum[booking.CancelReason](onecabv1.CancelReason_value, "CANCEL_REASON_", "rider", "no-show", "operator"),
 		"reason", "the `REASON`: rider (the default), no-show, or operator, which also ends a ride that has begun")
-	parsedFlag(cmd, &req.Fee, parseMoney, "fee", "a cancellation fee, an `AMOUNT` such as 5USD")
+	parsedFlag(cmd, &req.Fee, money.Parse, "fee", "a cancellation fee, an `AMOUNT` such as 5USD")
 	onPartitionFlag(cmd, &req.OnPartition)
 	return cmd
 }
@@ -109,9 +110,9 @@ func printBooking(p page, b *onecabv1.Booking, stale bool) {
 			p.line("%s\t%s", label, plain(value))
 		}
 	}
-	money := func(label string, m *onecabv1.Money) {
+	amount := func(label string, m *onecabv1.Money) {
 		if m != nil {
-			text(label, formatMoney(m))
+			text(label, money.Format(m))
 		}
 	}
 	text("Booking", b.GetId())
@@ -122,9 +123,9 @@ func printBooking(p page, b *onecabv1.Booking, stale bool) {
 	text("Driver", b.GetDriverId())
 	text("Route", formatPoint(b.GetPickup())+" to "+formatPoint(b.GetDropoff()))
 	text("Booked", clock(b.GetCreateTime()))
-	money("Estimate", b.GetEstimatedFare())
-	money("Fare", b.GetFinalFare())
-	money("Fee", b.GetCancelFee())
+	amount("Estimate", b.GetEstimatedFare())
+	amount("Fare", b.GetFinalFare())
+	amount("Fee", b.GetCancelFee())
 	text("Note", b.GetCancelNote())
 	if b.GetCard() != nil {
 		text("Payment", words(b.GetPayment().GetState(), "PAYMENT_STATE_"))

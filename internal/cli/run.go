@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -16,6 +18,7 @@ import (
 	"github.com/onecab/onecab/internal/demo"
 	"github.com/onecab/onecab/internal/devcluster"
 	"github.com/onecab/onecab/internal/node"
+	"github.com/onecab/onecab/internal/telemetry"
 )
 
 func (a *app) serve() *cobra.Command {
@@ -29,7 +32,18 @@ func (a *app) serve() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			slog.SetDefault(slog.New(slog.NewJSONHandler(a.errOut, nil)).With("region", settings.Region))
+			slog.SetDefault(telemetry.NewLogger(a.errOut, settings.Region))
+			if telemetry.Tracing() {
+				flush, err := telemetry.ExportTraces(cmd.Context(), settings.Region)
+				if err != nil {
+					return err
+				}
+				defer func() {
+					ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+					defer cancel()
+					_ = flush(ctx) // the exporter logs its own failures
+				}()
+			}
 			// A node's live heap is small, so by default it would collect many times a second.
 			if os.Getenv("GOGC") == "" {
 				debug.SetGCPercent(400)
@@ -70,7 +84,8 @@ func (a *app) dev() *cobra.Command {
 					r := c.Regions[name]
 					p.line("%s\t%s\t%s\t%s", name, r.GRPC, r.HTTP, r.Metrics)
 				}
-				p.line("\nReady. Tokens are in %s, beside the data and the logs.", file)
+				p.line("\nThe sandbox payment provider is at %s.", c.Payments)
+				p.line("Ready. Tokens are in %s, beside the data and the logs.", file)
 				p.line("In another terminal, try onecab status. Ctrl-C stops everything.")
 			})
 			if err == nil {

@@ -14,9 +14,9 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-	"golang.org/x/text/currency"
 
 	"github.com/onecab/onecab/internal/cluster"
+	"github.com/onecab/onecab/internal/money"
 	"github.com/onecab/onecab/internal/simulate"
 	"github.com/onecab/onecab/internal/tripfile"
 )
@@ -35,7 +35,7 @@ func (a *app) simulate() *cobra.Command {
 	var (
 		options tripfile.Options
 		speed   float64
-		unit    = currency.USD
+		unit    = "USD"
 	)
 	cmd := a.client("simulate FILE.csv", "Book a file of real trips, with simulated drivers", func(ctx context.Context, c *cluster.Cluster, args []string) error {
 		if speed != 0 && !(speed >= 0.001) { // NaN too
@@ -76,7 +76,7 @@ func (a *app) simulate() *cobra.Command {
 	flags.Float64Var(&speed, "speed", 0, "replay the file at `N` times real time; 0 is as fast as it goes")
 	flags.StringToStringVar(&options.Columns, "column", nil, "name a column, as `ROLE=HEADER`, such as pickup-latitude=y1")
 	flags.StringVar(&options.DateOrder, "date-order", "", "the `ORDER` of dates that could be read both ways: dmy or mdy")
-	parsedFlag(cmd, &unit, currency.ParseISO, "currency", "the fares' currency `CODE` (default: USD)")
+	parsedFlag(cmd, &unit, money.ParseCode, "currency", "the fares' currency `CODE` (default: USD)")
 	return cmd
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,17 +26,26 @@ func (a *app) status() *cobra.Command {
 			regions[name] = message{s}
 		}
 		return a.print(object{"regions": regions, "unreachable": a.noteUnanswered(failures)}, func(p page) {
-			p.line("REGION\tOWNS (EPOCH)\tACTIVE\tDUPLICATE TRIPS\tPEERS")
+			p.line("REGION\tOWNS (EPOCH)\tACTIVE\tDUPLICATE TRIPS\tOWNER SUCCESS\tSECONDARY REJECTS\tPEERS")
 			for _, name := range c.Names {
 				if s := statuses[name]; s == nil {
-					p.line("%s\t?\t?\t?\tno answer", name)
+					p.line("%s\t?\t?\t?\t?\t?\tno answer", name)
 				} else {
-					p.line("%s\t%s\t%d\t%d\t%s", name, owned(s), s.GetActiveBookings(), s.GetDuplicateActiveTrips(), peers(s))
+					p.line("%s\t%s\t%d\t%d\t%s\t%s\t%s", name, owned(s), s.GetActiveBookings(), s.GetDuplicateActiveTrips(),
+						percent(s.OwnerSuccessRate), percent(s.SecondaryRejectRate), peers(s))
 				}
 			}
 			printWarnings(p, c.Names, statuses)
 		})
 	})
+}
+
+// percent shows a rate of the last five minutes, if there were calls in them.
+func percent(rate *float64) string {
+	if rate == nil {
+		return "-"
+	}
+	return fmt.Sprintf("%.2f%%", 100**rate)
 }
 
 func owned(s *onecabv1.GetStatusResponse) string {
@@ -70,6 +81,12 @@ func printWarnings(p page, regions []string, statuses map[string]*onecabv1.GetSt
 		}
 		if n := s.GetUnjudgedBookings(); n > 0 {
 			p.line("%s has %d bookings that await the reconciler.", name, n)
+		}
+		if n := s.GetOpenConflicts(); n > 0 && name == slices.Min(slices.Collect(maps.Keys(statuses))) { // all regions hold the same
+			p.line("%d conflicts need an operator: onecab conflicts --open", n)
+		}
+		if n := s.GetUnsettledPayments(); n > 0 {
+			p.line("%s has %d payments under way; the longest has waited %.1f s for its turn.", name, n, s.GetPaymentDelaySeconds())
 		}
 		for _, alarm := range s.GetAlarms() {
 			p.line("ALARM in %s: %s, %s: %s", name, alarm.GetKind(), plain(alarm.GetSubject()), plain(alarm.GetMessage()))

@@ -33,7 +33,7 @@ func (a *app) token() *cobra.Command {
 		},
 	}
 	create.Flags().StringVar(&keyFile, "key", "", "the signing key, a PEM `FILE`")
-	create.Flags().StringVar((*string)(&id.Role), "role", string(auth.Backend), "backend, admin or peer")
+	create.Flags().StringVar((*string)(&id.Role), "role", string(auth.Backend), "backend, support, admin or peer")
 	create.Flags().StringVar(&id.Subject, "subject", "", "who bears it; for a peer, the region's name")
 	create.Flags().DurationVar(&life, "for", 90*24*time.Hour, "how long it is good")
 

@@ -3,16 +3,13 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"math"
-	"math/big"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/currency"
 
+	"github.com/onecab/onecab/internal/money"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )
@@ -39,38 +36,6 @@ func formatPoint(p *onecabv1.Point) string {
 	return fmt.Sprintf("%.5f,%.5f", p.GetLatitude(), p.GetLongitude())
 }
 
-// minorPerMajor returns how many of a currency's smallest unit make one, and how
-// many decimals that is.
-func minorPerMajor(unit currency.Unit) (*big.Rat, int) {
-	decimals, _ := currency.Standard.Rounding(unit)
-	return new(big.Rat).SetFloat64(math.Pow10(decimals)), decimals
-}
-
-var moneyText = regexp.MustCompile(`^(\d+(?:\.\d+)?) *([A-Za-z]{3})$`)
-
-func parseMoney(text string) (*onecabv1.Money, error) {
-	match := moneyText.FindStringSubmatch(strings.TrimSpace(text))
-	if match == nil {
-		return nil, errors.New("an amount is a number and a currency, such as 12.50USD")
-	}
-	unit, err := currency.ParseISO(match[2])
-	if err != nil {
-		return nil, fmt.Errorf("%s is no currency", match[2])
-	}
-	scale, decimals := minorPerMajor(unit)
-	amount, _ := new(big.Rat).SetString(match[1])
-	if amount.Mul(amount, scale); !amount.IsInt() || !amount.Num().IsInt64() {
-		return nil, fmt.Errorf("an amount in %s has at most %d decimals and 18 digits", unit, decimals)
-	}
-	return &onecabv1.Money{CurrencyCode: unit.String(), AmountMinor: amount.Num().Int64()}, nil
-}
-
-func formatMoney(m *onecabv1.Money) string {
-	unit, _ := currency.ParseISO(m.GetCurrencyCode()) // an unknown one has two decimals
-	scale, decimals := minorPerMajor(unit)
-	return new(big.Rat).Quo(big.NewRat(m.GetAmountMinor(), 1), scale).FloatString(decimals) + " " + m.GetCurrencyCode()
-}
-
 // parseEnum reads a value of a protobuf enum by its short name, in any case.
 func parseEnum[E ~int32](values map[string]int32, prefix string, allowed ...string) func(string) (E, error) {
 	return func(text string) (E, error) {
@@ -85,3 +50,5 @@ func parseEnum[E ~int32](values map[string]int32, prefix string, allowed ...stri
 func words(value fmt.Stringer, prefix string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(value.String(), prefix), "_", " "))
 }
+
+var parseMoney = money.Parse

@@ -31,6 +31,8 @@ const answerTimeout = 3 * time.Second
 type File struct {
 	Regions map[string]Region `json:"regions"`
 	Tokens  Tokens            `json:"tokens"`
+	// Payments is the sandbox provider of the test cities, if there is one.
+	Payments string `json:"payments,omitempty"`
 	// Plaintext allows addresses off loopback without TLS.
 	Plaintext bool `json:"plaintext,omitempty"`
 }

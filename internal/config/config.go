@@ -27,10 +27,10 @@ type Node struct {
 	AllowPlaintext bool   `mapstructure:"allow_plaintext"`
 	Auth           Auth   `mapstructure:"auth"`
 
-	Limits            booking.Limits `mapstructure:"limits"`
-	Dispatch          fleet.Settings `mapstructure:"dispatch"`
-	HoldMarginPercent int64          `mapstructure:"hold_margin_percent"`
-	LogRetention      time.Duration  `mapstructure:"log_retention"`
+	Limits       booking.Limits `mapstructure:"limits"`
+	Dispatch     fleet.Settings `mapstructure:"dispatch"`
+	Payments     Payments       `mapstructure:"payments"`
+	LogRetention time.Duration  `mapstructure:"log_retention"`
 }
 
 // Listen is the addresses that a node binds.
@@ -47,14 +47,23 @@ type Auth struct {
 	PeerTokenFile string   `mapstructure:"peer_token_file"`
 }
 
+// Payments says who holds and charges cards. A city with no provider refuses them.
+type Payments struct {
+	StripeKeyFile     string  `mapstructure:"stripe_key_file"` // for real cities
+	StripeURL         string  `mapstructure:"stripe_url"`
+	SandboxURL        string  `mapstructure:"sandbox_url"` // for test cities
+	HoldMarginPercent int64   `mapstructure:"hold_margin_percent"`
+	CallsPerSecond    float64 `mapstructure:"calls_per_second"`
+}
+
 // Default returns the settings that have defaults.
 func Default() Node {
 	return Node{
-		Listen:            Listen{"127.0.0.1:7100", "127.0.0.1:7101", "127.0.0.1:7102", "127.0.0.1:7103"},
-		Limits:            booking.DefaultLimits,
-		Dispatch:          fleet.DefaultSettings,
-		HoldMarginPercent: 20,
-		LogRetention:      7 * 24 * time.Hour,
+		Listen:       Listen{"127.0.0.1:7100", "127.0.0.1:7101", "127.0.0.1:7102", "127.0.0.1:7103"},
+		Limits:       booking.DefaultLimits,
+		Dispatch:     fleet.DefaultSettings,
+		Payments:     Payments{StripeURL: "https://api.stripe.com", HoldMarginPercent: 20, CallsPerSecond: 80},
+		LogRetention: 7 * 24 * time.Hour,
 	}
 }
 
@@ -75,7 +84,7 @@ func Load(path string) (Node, error) {
 	if err != nil {
 		return c, fmt.Errorf("%s: %w", path, err)
 	}
-	files := []*string{&c.Topology, &c.Auth.PeerTokenFile}
+	files := []*string{&c.Topology, &c.Auth.PeerTokenFile, &c.Payments.StripeKeyFile}
 	for i := range c.Auth.PublicKeys {
 		files = append(files, &c.Auth.PublicKeys[i])
 	}
@@ -115,7 +124,8 @@ func (c *Node) check() error {
 	m.Require(c.Dispatch.Claim >= c.Limits.Offer, "dispatch.claim must be at least limits.offer")
 	m.Require(c.Dispatch.HeartbeatTimeout > 0, "dispatch.heartbeat_timeout must be positive")
 	m.Require(c.Dispatch.SearchRadiusMeters > 0, "dispatch.search_radius_meters must be positive")
-	m.Require(c.HoldMarginPercent >= 0 && c.HoldMarginPercent <= 1000, "hold_margin_percent must be 0 to 1000")
+	m.Require(c.Payments.HoldMarginPercent >= 0 && c.Payments.HoldMarginPercent <= 1000, "payments.hold_margin_percent must be 0 to 1000")
+	m.Require(c.Payments.CallsPerSecond > 0, "payments.calls_per_second must be positive")
 	m.Require(c.LogRetention > 0, "log_retention must be positive")
 	for _, l := range [][2]string{{"grpc", c.Listen.GRPC}, {"http", c.Listen.HTTP}, {"peer", c.Listen.Peer}} {
 		host, _, err := net.SplitHostPort(l[1])

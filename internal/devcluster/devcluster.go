@@ -18,6 +18,7 @@ import (
 	"github.com/onecab/onecab/internal/auth"
 	"github.com/onecab/onecab/internal/cluster"
 	"github.com/onecab/onecab/internal/embedded"
+	"github.com/onecab/onecab/internal/payment/sandbox"
 	"github.com/onecab/onecab/internal/topology"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -72,7 +73,13 @@ func (c *Cluster) start(ctx context.Context, o Options) error {
 		return err
 	}
 
-	file := cluster.File{Regions: map[string]cluster.Region{}}
+	_, payments, stopSandbox, err := ServeSandbox(o.BasePort, sandbox.Options{Path: c.Dir.Path("payments.journal")})
+	if err != nil {
+		return err
+	}
+	c.cleanups = append(c.cleanups, stopSandbox)
+
+	file := cluster.File{Regions: map[string]cluster.Region{}, Payments: payments}
 	var nodes []*supervised
 	for i, r := range t.Regions {
 		database, err := postgres.Database(ctx, r.Name)
@@ -87,7 +94,7 @@ func (c *Cluster) start(ctx context.Context, o Options) error {
 			c.sayf("Using %s", redis.Description)
 		}
 		at := Listen(o.BasePort, i)
-		settings, err := c.Dir.WriteNode(r.Name, at, database, redis.URL)
+		settings, err := c.Dir.WriteNode(r.Name, at, database, redis.URL, payments)
 		if err != nil {
 			return err
 		}

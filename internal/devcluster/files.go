@@ -25,6 +25,9 @@ const (
 	topologyFile = "topology.yaml"
 	tokenLife    = 365 * 24 * time.Hour
 
+	// sandboxCallsPerSecond is far above what Stripe allows, and well within what the sandbox does.
+	sandboxCallsPerSecond = 2000
+
 	portsPerRegion = 10
 	// MaxRegions is how many regions fit in a cluster's ports.
 	MaxRegions = 9
@@ -105,7 +108,7 @@ func (d Dir) WriteTopology(t *topology.Topology, basePort int) error {
 }
 
 // WriteNode writes the settings of a region's node, and returns their path.
-func (d Dir) WriteNode(region string, at config.Listen, postgresURL, redisURL string) (string, error) {
+func (d Dir) WriteNode(region string, at config.Listen, postgresURL, redisURL, sandboxURL string) (string, error) {
 	token, err := d.Token(auth.Peer, region)
 	if err != nil {
 		return "", fmt.Errorf("issue the token of %s: %w", region, err)
@@ -115,6 +118,7 @@ func (d Dir) WriteNode(region string, at config.Listen, postgresURL, redisURL st
 		"topology":     topologyFile,
 		"postgres_url": postgresURL,
 		"redis_url":    redisURL,
+		"payments":     map[string]any{"sandbox_url": sandboxURL, "calls_per_second": sandboxCallsPerSecond},
 		"listen":       at,
 		"auth":         map[string]any{"public_keys": []string{publicKey}, "peer_token_file": region + ".token"},
 	}))

@@ -27,7 +27,8 @@ const (
 
 // tunable are the settings that a dev node takes from the environment. The others
 // could point it at somebody's real database, or off loopback.
-var tunable = []string{"ONECAB_LIMITS_", "ONECAB_DISPATCH_", "ONECAB_HOLD_MARGIN_PERCENT=", "ONECAB_LOG_RETENTION="}
+var tunable = []string{"ONECAB_LIMITS_", "ONECAB_DISPATCH_", "ONECAB_PAYMENTS_HOLD_MARGIN_PERCENT=", "ONECAB_PAYMENTS_CALLS_PER_SECOND=",
+	"ONECAB_LOG_RETENTION="}
 
 // supervised is one region's node.
 type supervised struct {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/paulmach/orb"
@@ -73,7 +74,8 @@ func (f *Fleet) GoOffline(ctx context.Context, city, driver string) error {
 // Sighting is a driver's last heartbeat. It is zero if there is no record of one.
 type Sighting struct {
 	Position
-	Heard time.Time
+	Heard   time.Time
+	offline bool
 }
 
 // Sightings reads the last heartbeat of each of some drivers in a city.
@@ -85,15 +87,35 @@ func (f *Fleet) Sightings(ctx context.Context, city string, drivers ...string) (
 	sightings := make([]Sighting, len(records))
 	for i, record := range records {
 		if text, ok := record.(string); ok {
-			var heard, recorded int64
-			s := &sightings[i]
-			if _, err := fmt.Sscan(text, &heard, &recorded, &s.Point[0], &s.Point[1], &s.Heading); err != nil {
-				return nil, fmt.Errorf("read the record of driver %q: %w", drivers[i], err)
+			if sightings[i], err = parseRecord(text); err != nil {
+				return nil, err
 			}
-			s.Heard, s.Recorded = time.UnixMilli(heard), time.UnixMilli(recorded)
 		}
 	}
 	return sightings, nil
+}
+
+func parseRecord(text string) (s Sighting, err error) {
+	var heard, recorded int64
+	if _, err := fmt.Sscan(text, &heard, &recorded, &s.Point[0], &s.Point[1], &s.Heading); err != nil {
+		return s, fmt.Errorf("read a driver's record: %w", err)
+	}
+	s.Heard, s.Recorded, s.offline = time.UnixMilli(heard), time.UnixMilli(recorded), strings.HasSuffix(text, "!")
+	return s, nil
+}
+
+// Sample returns about n of a city's drivers who are online, the same ones each time.
+func (f *Fleet) Sample(ctx context.Context, city string, n int) (drivers []string, sightings []Sighting, err error) {
+	freshAfter := f.now().Add(-f.settings.HeartbeatTimeout)
+	records := f.redis.HScan(ctx, f.driversKey(city), 0, "", int64(n)).Iterator()
+	for looked := 0; len(drivers) < n && looked < 20*n && records.Next(ctx); looked++ {
+		driver := records.Val()
+		records.Next(ctx)
+		if s, err := parseRecord(records.Val()); err == nil && !s.offline && s.Heard.After(freshAfter) {
+			drivers, sightings = append(drivers, driver), append(sightings, s)
+		}
+	}
+	return drivers, sightings, records.Err()
 }
 
 // Prune drops a city's drivers who have stopped sending heartbeats.

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 	grpcpeer "google.golang.org/grpc/peer"
@@ -15,12 +16,10 @@ import (
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/peerv1"
+	"github.com/onecab/onecab/internal/telemetry"
 )
 
 const envelopeHeader = "onecab-forward-bin"
-
-// traceHeaders are those of W3C Trace Context.
-var traceHeaders = []string{"traceparent", "tracestate"}
 
 // fate is how a forward ended.
 type fate int
@@ -39,9 +38,10 @@ func (g *Gateway) forward(ctx context.Context, t ledger.Tenure, req, res proto.M
 		return unsent, nil
 	}
 	method, _ := grpc.Method(ctx)
+	ctx, end := telemetry.Span(ctx, "forward", attribute.String("onecab.owner", t.Owner))
 	var reached grpcpeer.Peer // filled in only if the call was given to a connection
 	err := conn.Invoke(seal(ctx, t), method, req, res, grpc.Peer(&reached))
-	if err != nil && reached.Addr == nil {
+	if end(err); err != nil && reached.Addr == nil {
 		return unsent, err
 	}
 	return g.fateOf(ctx, err), err
@@ -81,8 +81,11 @@ func seal(ctx context.Context, t ledger.Tenure) context.Context {
 	}
 	data, _ := proto.Marshal(envelope) // its strings came out of valid JSON and protobuf
 	md := metadata.MD{envelopeHeader: {string(data)}}
-	for _, name := range traceHeaders {
+	for _, name := range telemetry.TraceHeaders { // as they came, unless this node has a span of its own
 		md.Set(name, metadata.ValueFromIncomingContext(ctx, name)...)
+	}
+	for name, value := range telemetry.Headers(ctx) {
+		md.Set(name, value)
 	}
 	return metadata.NewOutgoingContext(ctx, md)
 }

@@ -11,8 +11,11 @@ import (
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/onecab/onecab/internal/apierror"
 )
@@ -58,4 +61,23 @@ func writeStatus(m runtime.Marshaler, w http.ResponseWriter, code int, err error
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
 	_, _ = w.Write(body)
+}
+
+// refusingEarly makes a stream that is refused outright fail as any other call
+// does. The router would wrap that error as if the stream had begun.
+type refusingEarly struct{ grpc.ClientConnInterface }
+
+func (c refusingEarly) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	stream, err := c.ClientConnInterface.NewStream(ctx, desc, method, options...)
+	return refusableStream{stream}, err
+}
+
+type refusableStream struct{ grpc.ClientStream }
+
+func (s refusableStream) Header() (metadata.MD, error) {
+	header, err := s.ClientStream.Header()
+	if header == nil && err == nil { // it ended before it began
+		err = s.RecvMsg(&emptypb.Empty{})
+	}
+	return header, err
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -14,6 +15,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/onecab/onecab/internal/api"
+	"github.com/onecab/onecab/internal/telemetry"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -22,7 +24,8 @@ const MaxRequestBytes = 1 << 20
 
 // New returns a handler that passes each request to the gRPC server behind conn,
 // so that both protocols share one set of checks.
-func New(ctx context.Context, conn *grpc.ClientConn) (http.Handler, error) {
+func New(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, error) {
+	conn = refusingEarly{conn}
 	mux := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}),
 		runtime.WithIncomingHeaderMatcher(passHeader),
@@ -35,9 +38,10 @@ func New(ctx context.Context, conn *grpc.ClientConn) (http.Handler, error) {
 		runtime.SetQueryParameterParser(strictQuery{}),
 	)
 	err := errors.Join(
-		onecabv1.RegisterBookingServiceHandler(ctx, mux, conn),
-		onecabv1.RegisterDriverServiceHandler(ctx, mux, conn),
-		onecabv1.RegisterAdminServiceHandler(ctx, mux, conn),
+		onecabv1.RegisterBookingServiceHandlerClient(ctx, mux, onecabv1.NewBookingServiceClient(conn)),
+		onecabv1.RegisterDriverServiceHandlerClient(ctx, mux, onecabv1.NewDriverServiceClient(conn)),
+		onecabv1.RegisterEventServiceHandlerClient(ctx, mux, onecabv1.NewEventServiceClient(conn)),
+		onecabv1.RegisterAdminServiceHandlerClient(ctx, mux, onecabv1.NewAdminServiceClient(conn)),
 	)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := checkRequest(r); err != nil {
@@ -52,5 +56,5 @@ func New(ctx context.Context, conn *grpc.ClientConn) (http.Handler, error) {
 
 func passHeader(name string) (string, bool) {
 	name = strings.ToLower(name)
-	return name, name == api.KeyHeader || name == "traceparent" || name == "tracestate"
+	return name, name == api.KeyHeader || slices.Contains(telemetry.TraceHeaders, name)
 }

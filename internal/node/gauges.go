@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/onecab/onecab/internal/peer"
+	"github.com/onecab/onecab/internal/telemetry"
 )
 
 // addGauges adds the metrics that are read at each scrape. One that cannot be
@@ -27,18 +28,18 @@ func (n *node) addGauges() error {
 	}
 	return errors.Join(
 		n.Metrics.Gauge("onecab_peer_reachable", "1 if the peer was heard in the last 2 s.", "peer",
-			byPeer(func(s peer.Status) float64 {
-				if s.Reachable {
-					return 1
-				}
-				return 0
-			})),
+			byPeer(func(s peer.Status) float64 { return telemetry.Bool(s.Reachable) })),
 		n.Metrics.Gauge("onecab_replication_lag_seconds", "Age of the peer's oldest write that may not be applied here.", "peer",
 			byPeer(func(s peer.Status) float64 { return s.Lag.Seconds() })),
 		n.Metrics.Gauge("onecab_duplicate_active_trips", "Riders with two cabs, counted from the bookings that the region holds.", "",
 			func(ctx context.Context) map[string]float64 {
 				riders, err := n.Store.DuplicateTrips(ctx)
 				return single(int(riders), err)
+			}),
+		n.Metrics.Gauge("onecab_open_conflicts", "Verdicts that need an operator.", "",
+			func(ctx context.Context) map[string]float64 {
+				open, err := n.Store.OpenConflicts(ctx)
+				return single(int(open), err)
 			}),
 		n.Metrics.Gauge("onecab_alarms", "Alarms that need an operator; onecab status lists them.", "",
 			func(ctx context.Context) map[string]float64 {

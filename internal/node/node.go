@@ -143,7 +143,7 @@ func (n *node) connectRedis(ctx context.Context) error {
 
 func (n *node) assemble(ctx context.Context, token auth.Bearer) (err error) {
 	c := n.config
-	n.HoldMarginPercent, n.LogRetention = c.HoldMarginPercent, c.LogRetention
+	n.HoldMarginPercent, n.LogRetention = c.Payments.HoldMarginPercent, c.LogRetention
 	if n.Metrics, err = telemetry.New(); err != nil {
 		return err
 	}

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"time"
 
+	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
+	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc/filters"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -19,6 +21,7 @@ import (
 
 	"github.com/onecab/onecab/internal/config"
 	"github.com/onecab/onecab/internal/httpapi"
+	"github.com/onecab/onecab/internal/telemetry"
 )
 
 // drainTime is how long calls in flight may take to finish at a shutdown.
@@ -96,7 +99,11 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 }
 
 func newGRPCServer(stopping context.Context, admit admit) *grpc.Server {
-	return grpc.NewServer(append(intercept(stopping, admit),
+	options := intercept(stopping, admit)
+	if telemetry.Tracing() {
+		options = append(options, grpc.StatsHandler(otelgrpc.NewServerHandler(otelgrpc.WithFilter(filters.ServicePrefix("onecab.v1.")))))
+	}
+	return grpc.NewServer(append(options,
 		grpc.MaxRecvMsgSize(httpapi.MaxRequestBytes),
 		grpc.WaitForHandlers(true),
 		// A partition closes nothing: without pings its connections would stay for hours.

@@ -48,6 +48,7 @@ type Version struct {
 	ChangeActor   string                    `protobuf:"bytes,21,opt,name=change_actor,json=changeActor,proto3" json:"change_actor,omitempty"`
 	ChangeEpoch   int32                     `protobuf:"varint,22,opt,name=change_epoch,json=changeEpoch,proto3" json:"change_epoch,omitempty"`
 	ChangeTime    int64                     `protobuf:"varint,23,opt,name=change_time,json=changeTime,proto3" json:"change_time,omitempty"`
+	LostCard      *onecabv1.Card            `protobuf:"bytes,24,opt,name=lost_card,json=lostCard,proto3" json:"lost_card,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -241,6 +242,13 @@ func (x *Version) GetChangeTime() int64 {
 		return x.ChangeTime
 	}
 	return 0
+}
+
+func (x *Version) GetLostCard() *onecabv1.Card {
+	if x != nil {
+		return x.LostCard
+	}
+	return nil
 }
 
 // A region's ownership of a city.
@@ -649,7 +657,7 @@ var File_onecab_peer_v1_record_proto protoreflect.FileDescriptor
 
 const file_onecab_peer_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1bonecab/peer/v1/record.proto\x12\x0eonecab.peer.v1\x1a\x1fonecab/v1/booking_service.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/types.proto\"\xa1\b\n" +
+	"\x1bonecab/peer/v1/record.proto\x12\x0eonecab.peer.v1\x1a\x1fonecab/v1/booking_service.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/types.proto\"\xcf\b\n" +
 	"\aVersion\x12\x12\n" +
 	"\x04city\x18\x01 \x01(\tR\x04city\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x124\n" +
@@ -679,7 +687,8 @@ const file_onecab_peer_v1_record_proto_rawDesc = "" +
 	"\fchange_actor\x18\x15 \x01(\tR\vchangeActor\x12!\n" +
 	"\fchange_epoch\x18\x16 \x01(\x05R\vchangeEpoch\x12\x1f\n" +
 	"\vchange_time\x18\x17 \x01(\x03R\n" +
-	"changeTime\x1a4\n" +
+	"changeTime\x12,\n" +
+	"\tlost_card\x18\x18 \x01(\v2\x0f.onecab.v1.CardR\blostCard\x1a4\n" +
 	"\x06Writes\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x1a}\n" +
@@ -736,7 +745,8 @@ var file_onecab_peer_v1_record_proto_goTypes = []any{
 	(*onecabv1.Money)(nil),           // 9: onecab.v1.Money
 	(onecabv1.CancelReason)(0),       // 10: onecab.v1.CancelReason
 	(*onecabv1.Payment)(nil),         // 11: onecab.v1.Payment
-	(*onecabv1.Conflict)(nil),        // 12: onecab.v1.Conflict
+	(*onecabv1.Card)(nil),            // 12: onecab.v1.Card
+	(*onecabv1.Conflict)(nil),        // 13: onecab.v1.Conflict
 }
 var file_onecab_peer_v1_record_proto_depIdxs = []int32{
 	7,  // 0: onecab.peer.v1.Version.request:type_name -> onecab.v1.BookRideRequest
@@ -747,14 +757,15 @@ var file_onecab_peer_v1_record_proto_depIdxs = []int32{
 	10, // 5: onecab.peer.v1.Version.cancel_reason:type_name -> onecab.v1.CancelReason
 	9,  // 6: onecab.peer.v1.Version.cancel_fee:type_name -> onecab.v1.Money
 	11, // 7: onecab.peer.v1.Version.payment:type_name -> onecab.v1.Payment
-	1,  // 8: onecab.peer.v1.Payload.tenures:type_name -> onecab.peer.v1.Tenure
-	12, // 9: onecab.peer.v1.Payload.conflicts:type_name -> onecab.v1.Conflict
-	3,  // 10: onecab.peer.v1.Record.at:type_name -> onecab.peer.v1.Cursor
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	12, // 8: onecab.peer.v1.Version.lost_card:type_name -> onecab.v1.Card
+	1,  // 9: onecab.peer.v1.Payload.tenures:type_name -> onecab.peer.v1.Tenure
+	13, // 10: onecab.peer.v1.Payload.conflicts:type_name -> onecab.v1.Conflict
+	3,  // 11: onecab.peer.v1.Record.at:type_name -> onecab.peer.v1.Cursor
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_onecab_peer_v1_record_proto_init() }

@@ -3,13 +3,12 @@ package simulate
 import (
 	"context"
 	"errors"
-	"math"
 
 	"github.com/paulmach/orb"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/text/currency"
 
 	"github.com/onecab/onecab/internal/cluster"
+	"github.com/onecab/onecab/internal/money"
 	"github.com/onecab/onecab/internal/tripfile"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
@@ -17,7 +16,7 @@ import (
 
 // Plan asks the cluster which city each trip starts in, and returns the rides to
 // book. It notes the trips that start in none as skipped.
-func Plan(ctx context.Context, c *cluster.Cluster, file *tripfile.File, unit currency.Unit) ([]Ride, error) {
+func Plan(ctx context.Context, c *cluster.Cluster, file *tripfile.File, currency string) ([]Ride, error) {
 	cities, err := c.Cities(ctx)
 	if err != nil {
 		return nil, err
@@ -50,7 +49,6 @@ func Plan(ctx context.Context, c *cluster.Cluster, file *tripfile.File, unit cur
 		return nil, err
 	}
 
-	decimals, _ := currency.Standard.Rounding(unit)
 	var rides []Ride
 	for _, trip := range file.Trips {
 		r := Ride{City: byID[*located[trip.Pickup]], Pickup: point(trip.Pickup), Dropoff: point(trip.Dropoff), Start: trip.Start, Duration: trip.Duration}
@@ -59,7 +57,7 @@ func Plan(ctx context.Context, c *cluster.Cluster, file *tripfile.File, unit cur
 			continue
 		}
 		if trip.Fare > 0 {
-			r.Fare = &onecabv1.Money{CurrencyCode: unit.String(), AmountMinor: int64(math.Round(trip.Fare * math.Pow10(decimals)))}
+			r.Fare = money.Round(trip.Fare, currency)
 		}
 		rides = append(rides, r)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/telemetry"
 	"github.com/onecab/onecab/internal/wake"
 )
 
@@ -33,7 +34,12 @@ const (
 
 // Try commits a caller's command, or fails at once with batch.ErrFull. It returns
 // only after the commit. If it fails, the command's results must not be read.
-func (s *Store) Try(ctx context.Context, c ledger.Command) error { return s.commands.Try(ctx, c) }
+func (s *Store) Try(ctx context.Context, c ledger.Command) error {
+	_, end := telemetry.Span(ctx, "commit")
+	err := s.commands.Try(ctx, c)
+	end(err)
+	return err
+}
 
 // Do is Try for the region's own work, which waits for room.
 func (s *Store) Do(ctx context.Context, c ledger.Command) error { return s.commands.Do(ctx, c)[0] }

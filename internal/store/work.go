@@ -54,3 +54,9 @@ func (s *Store) DuplicateTrips(ctx context.Context) (riders int32, err error) {
 		GROUP BY rider HAVING count(*) > 1) AS duplicated`).Scan(&riders)
 	return riders, err
 }
+
+// OpenConflicts counts the verdicts that need an operator.
+func (s *Store) OpenConflicts(ctx context.Context) (n int32, err error) {
+	err = s.reads.QueryRow(ctx, `SELECT count(*) FROM conflicts WHERE needs_operator`).Scan(&n)
+	return n, err
+}

@@ -1,5 +1,5 @@
-// Package telemetry defines a node's metrics, on OpenTelemetry, and serves them
-// to Prometheus. No label grows with riders or bookings.
+// Package telemetry is a node's metrics, traces and logs, on OpenTelemetry.
+// No label grows with riders or bookings.
 package telemetry
 
 import (
@@ -28,9 +28,11 @@ type Metrics struct {
 	// Handler serves them in Prometheus's format.
 	Handler http.Handler
 
-	meter                             metric.Meter
-	books, conflicts, barrierTimeouts metric.Int64Counter
-	bookLabels                        sync.Map // [3]string to []metric.AddOption: building a set costs more than counting
+	meter                                           metric.Meter
+	books, conflicts, barrierTimeouts, paymentCalls metric.Int64Counter
+	matchSeconds                                    metric.Float64Histogram
+	bookSeries                                      sync.Map // from [3]string to *series
+	indicators                                      indicators
 }
 
 // New returns a node's instruments.
@@ -45,6 +47,9 @@ func New() (*Metrics, error) {
 		Handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
 		meter:   sdk.NewMeterProvider(sdk.WithReader(exporter)).Meter("onecab"),
 	}
+	m.indicators.byCity = map[string]*tally{}
+	m.matchSeconds, err = m.meter.Float64Histogram("onecab_match_seconds", metric.WithDescription("Time from a booking to its first assignment."),
+		metric.WithExplicitBucketBoundaries(0.1, 0.5, 1, 2, 5, 10, 20, 30, 60, 120))
 	counter := func(name, help string) metric.Int64Counter {
 		c, failed := m.meter.Int64Counter(name, metric.WithDescription(help))
 		err = errors.Join(err, failed)
@@ -53,25 +58,13 @@ func New() (*Metrics, error) {
 	m.books = counter("onecab_book_requests", "BookRide calls, by this region's role for the city and by outcome.")
 	m.conflicts = counter("onecab_conflicts", "Verdicts of the reconciler, by rule.")
 	m.barrierTimeouts = counter("onecab_barrier_timeouts", "Barriers that went ahead without a reachable peer.")
+	m.paymentCalls = counter("onecab_payment_steps", "Holds, captures, voids and charges that were attempted, by outcome.")
 	for number := range onecabv1.ConflictRule_name {
 		if number != 0 { // a series that starts at 0 shows its first increase
 			m.conflicts.Add(context.Background(), 0, ruleLabel(onecabv1.ConflictRule(number)))
 		}
 	}
 	return m, err
-}
-
-// Booked counts a BookRide call.
-func (m *Metrics) Booked(ctx context.Context, city, role, outcome string) {
-	key := [3]string{city, role, outcome}
-	cached, _ := m.bookLabels.Load(key)
-	labels, ok := cached.([]metric.AddOption)
-	if !ok {
-		labels = []metric.AddOption{metric.WithAttributes(
-			attribute.String("city", city), attribute.String("role", role), attribute.String("outcome", outcome))}
-		m.bookLabels.Store(key, labels)
-	}
-	m.books.Add(ctx, 1, labels...)
 }
 
 // Conflict counts a verdict.
@@ -86,6 +79,11 @@ func ruleLabel(rule onecabv1.ConflictRule) metric.AddOption {
 // BarrierTimedOut counts a barrier that did not finish with a peer.
 func (m *Metrics) BarrierTimedOut(ctx context.Context, peer string) {
 	m.barrierTimeouts.Add(ctx, 1, metric.WithAttributes(attribute.String("peer", peer)))
+}
+
+// PaymentStep counts one attempt at a step of a payment.
+func (m *Metrics) PaymentStep(ctx context.Context, step, outcome string) {
+	m.paymentCalls.Add(ctx, 1, metric.WithAttributes(attribute.String("step", step), attribute.String("outcome", outcome)))
 }
 
 // Gauge adds a gauge that is read at each scrape. If label is not empty, read

@@ -77,7 +77,7 @@ func (c *Cluster) newNode(region, postgresURL, redisURL string) *Node {
 		"ONECAB_LISTEN_METRICS=" + n.Listen.Metrics, "ONECAB_LISTEN_PEER=" + n.Listen.Peer,
 	})
 	var err error
-	n.settings, err = c.Dir.WriteNode(region, n.Listen, postgresURL, redisURL)
+	n.settings, err = c.Dir.WriteNode(region, n.Listen, postgresURL, redisURL, c.payments)
 	require.NoError(c.t, err)
 	n.Client, err = client.New([]string{n.Listen.GRPC}, c.Token(auth.Admin), client.WithoutRetries())
 	require.NoError(c.t, err)
@@ -120,7 +120,10 @@ func (n *Node) Start() {
 	n.spawn()
 	Await(n.c.t, func(t *assert.CollectT) {
 		_, err := n.ListCities(n.c.t.Context(), &onecabv1.ListCitiesRequest{})
-		require.NoError(t, err)
+		if require.NoError(t, err); n == n.c.Node(n.Region) { // that client must have reconnected too
+			_, err = n.c.At(n.Region).ListCities(n.c.t.Context(), &onecabv1.ListCitiesRequest{})
+			require.NoError(t, err)
+		}
 	})
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/onecab/onecab/internal/cli"
 	"github.com/onecab/onecab/internal/cluster"
 	"github.com/onecab/onecab/internal/devcluster"
+	"github.com/onecab/onecab/internal/payment/sandbox"
 	"github.com/onecab/onecab/internal/testdb"
 	"github.com/onecab/onecab/internal/topology"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
@@ -57,16 +58,19 @@ func Main(m *testing.M) {
 type Options struct {
 	Regions int      // only the first so many
 	Env     []string // settings for every node, such as ONECAB_LIMITS_OFFER=1s
+	Sandbox sandbox.Options
 }
 
 // Cluster is a running cluster. It ends with its test.
 type Cluster struct {
 	*cluster.Cluster
-	Dir devcluster.Dir
+	Dir     devcluster.Dir
+	Sandbox *sandbox.Sandbox
 
 	t        testing.TB
 	env      []string
 	basePort int
+	payments string
 	nodes    map[string]*Node
 	started  int
 }
@@ -82,8 +86,12 @@ func Start(t testing.TB, o Options) *Cluster {
 	}
 	c.basePort = reservePorts(t)
 	require.NoError(t, c.Dir.WriteTopology(regions, c.basePort))
+	var stopSandbox func() error
+	c.Sandbox, c.payments, stopSandbox, err = devcluster.ServeSandbox(c.basePort, o.Sandbox)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, stopSandbox()) })
 
-	file := cluster.File{Regions: map[string]cluster.Region{}, Tokens: cluster.Tokens{Backend: c.Token(auth.Backend), Admin: c.Token(auth.Admin)}}
+	file := cluster.File{Regions: map[string]cluster.Region{}, Payments: c.payments, Tokens: cluster.Tokens{Backend: c.Token(auth.Backend), Admin: c.Token(auth.Admin)}}
 	for _, r := range regions.Regions {
 		n := c.newNode(r.Name, testdb.Postgres(t), testdb.Redis(t))
 		c.nodes[r.Name] = n

@@ -35,6 +35,7 @@ const (
 	Overloaded            = Reason(apierror.Overloaded)
 	Unavailable           = Reason(apierror.Unavailable)
 	OperationRefused      = Reason(apierror.OperationRefused)
+	CursorExpired         = Reason(apierror.CursorExpired)
 )
 
 // Error is how a call finally failed.

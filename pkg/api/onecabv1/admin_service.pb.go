@@ -23,8 +23,71 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// What a cut does to the traffic between a region and a peer.
+type LinkFault int32
+
+const (
+	// In a request, the same as DROP.
+	LinkFault_LINK_FAULT_UNSPECIFIED LinkFault = 0
+	// Nothing passes.
+	LinkFault_LINK_FAULT_DROP LinkFault = 1
+	// Nothing passes on the connections that the region opens; the peer's still work.
+	LinkFault_LINK_FAULT_DROP_OUTBOUND LinkFault = 2
+	// Nothing passes on the connections that the peer opens.
+	LinkFault_LINK_FAULT_DROP_INBOUND LinkFault = 3
+	// Everything passes, late.
+	LinkFault_LINK_FAULT_DELAY LinkFault = 4
+)
+
+// Enum value maps for LinkFault.
+var (
+	LinkFault_name = map[int32]string{
+		0: "LINK_FAULT_UNSPECIFIED",
+		1: "LINK_FAULT_DROP",
+		2: "LINK_FAULT_DROP_OUTBOUND",
+		3: "LINK_FAULT_DROP_INBOUND",
+		4: "LINK_FAULT_DELAY",
+	}
+	LinkFault_value = map[string]int32{
+		"LINK_FAULT_UNSPECIFIED":   0,
+		"LINK_FAULT_DROP":          1,
+		"LINK_FAULT_DROP_OUTBOUND": 2,
+		"LINK_FAULT_DROP_INBOUND":  3,
+		"LINK_FAULT_DELAY":         4,
+	}
+)
+
+func (x LinkFault) Enum() *LinkFault {
+	p := new(LinkFault)
+	*p = x
+	return p
+}
+
+func (x LinkFault) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (LinkFault) Descriptor() protoreflect.EnumDescriptor {
+	return file_onecab_v1_admin_service_proto_enumTypes[0].Descriptor()
+}
+
+func (LinkFault) Type() protoreflect.EnumType {
+	return &file_onecab_v1_admin_service_proto_enumTypes[0]
+}
+
+func (x LinkFault) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use LinkFault.Descriptor instead.
+func (LinkFault) EnumDescriptor() ([]byte, []int) {
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{0}
+}
+
 type GetStatusRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Defaults to the answering region.
+	Region        string `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -59,6 +122,13 @@ func (*GetStatusRequest) Descriptor() ([]byte, []int) {
 	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *GetStatusRequest) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
 type GetStatusResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Region string                 `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
@@ -71,8 +141,24 @@ type GetStatusResponse struct {
 	Alarms         []*Alarm `protobuf:"bytes,6,rep,name=alarms,proto3" json:"alarms,omitempty"`
 	// Bookings of those cities that await the reconciler.
 	UnjudgedBookings int32 `protobuf:"varint,7,opt,name=unjudged_bookings,json=unjudgedBookings,proto3" json:"unjudged_bookings,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Of the node's BookRide calls in the last five minutes; unset if there were none.
+	// For the cities that the region owns: the share that onecab did not fail.
+	OwnerSuccessRate *float64 `protobuf:"fixed64,8,opt,name=owner_success_rate,json=ownerSuccessRate,proto3,oneof" json:"owner_success_rate,omitempty"`
+	// For other cities: the share refused because the owner was out of reach.
+	SecondaryRejectRate *float64 `protobuf:"fixed64,9,opt,name=secondary_reject_rate,json=secondaryRejectRate,proto3,oneof" json:"secondary_reject_rate,omitempty"`
+	// The node's BookRide calls since it started.
+	BookCalls []*BookCalls `protobuf:"bytes,10,rep,name=book_calls,json=bookCalls,proto3" json:"book_calls,omitempty"`
+	// Bookings of the region's cities that await a hold, a capture or a void.
+	UnsettledPayments int32 `protobuf:"varint,11,opt,name=unsettled_payments,json=unsettledPayments,proto3" json:"unsettled_payments,omitempty"`
+	// How long the most overdue of those has waited for its turn.
+	PaymentDelaySeconds float64 `protobuf:"fixed64,12,opt,name=payment_delay_seconds,json=paymentDelaySeconds,proto3" json:"payment_delay_seconds,omitempty"`
+	// Conflicts that need an operator.
+	OpenConflicts int32 `protobuf:"varint,13,opt,name=open_conflicts,json=openConflicts,proto3" json:"open_conflicts,omitempty"`
+	// The mean time from booking to assignment on the node in the last five minutes.
+	MatchSeconds  *float64 `protobuf:"fixed64,14,opt,name=match_seconds,json=matchSeconds,proto3,oneof" json:"match_seconds,omitempty"`
+	Version       string   `protobuf:"bytes,15,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetStatusResponse) Reset() {
@@ -154,6 +240,265 @@ func (x *GetStatusResponse) GetUnjudgedBookings() int32 {
 	return 0
 }
 
+func (x *GetStatusResponse) GetOwnerSuccessRate() float64 {
+	if x != nil && x.OwnerSuccessRate != nil {
+		return *x.OwnerSuccessRate
+	}
+	return 0
+}
+
+func (x *GetStatusResponse) GetSecondaryRejectRate() float64 {
+	if x != nil && x.SecondaryRejectRate != nil {
+		return *x.SecondaryRejectRate
+	}
+	return 0
+}
+
+func (x *GetStatusResponse) GetBookCalls() []*BookCalls {
+	if x != nil {
+		return x.BookCalls
+	}
+	return nil
+}
+
+func (x *GetStatusResponse) GetUnsettledPayments() int32 {
+	if x != nil {
+		return x.UnsettledPayments
+	}
+	return 0
+}
+
+func (x *GetStatusResponse) GetPaymentDelaySeconds() float64 {
+	if x != nil {
+		return x.PaymentDelaySeconds
+	}
+	return 0
+}
+
+func (x *GetStatusResponse) GetOpenConflicts() int32 {
+	if x != nil {
+		return x.OpenConflicts
+	}
+	return 0
+}
+
+func (x *GetStatusResponse) GetMatchSeconds() float64 {
+	if x != nil && x.MatchSeconds != nil {
+		return *x.MatchSeconds
+	}
+	return 0
+}
+
+func (x *GetStatusResponse) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+// Counts of one city's BookRide calls.
+type BookCalls struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	CityId     string                 `protobuf:"bytes,1,opt,name=city_id,json=cityId,proto3" json:"city_id,omitempty"`
+	OwnerCalls float64                `protobuf:"fixed64,2,opt,name=owner_calls,json=ownerCalls,proto3" json:"owner_calls,omitempty"`
+	// Those that failed through no fault of the request.
+	OwnerFailures    float64 `protobuf:"fixed64,3,opt,name=owner_failures,json=ownerFailures,proto3" json:"owner_failures,omitempty"`
+	SecondaryCalls   float64 `protobuf:"fixed64,4,opt,name=secondary_calls,json=secondaryCalls,proto3" json:"secondary_calls,omitempty"`
+	SecondaryRejects float64 `protobuf:"fixed64,5,opt,name=secondary_rejects,json=secondaryRejects,proto3" json:"secondary_rejects,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *BookCalls) Reset() {
+	*x = BookCalls{}
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BookCalls) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BookCalls) ProtoMessage() {}
+
+func (x *BookCalls) ProtoReflect() protoreflect.Message {
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BookCalls.ProtoReflect.Descriptor instead.
+func (*BookCalls) Descriptor() ([]byte, []int) {
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *BookCalls) GetCityId() string {
+	if x != nil {
+		return x.CityId
+	}
+	return ""
+}
+
+func (x *BookCalls) GetOwnerCalls() float64 {
+	if x != nil {
+		return x.OwnerCalls
+	}
+	return 0
+}
+
+func (x *BookCalls) GetOwnerFailures() float64 {
+	if x != nil {
+		return x.OwnerFailures
+	}
+	return 0
+}
+
+func (x *BookCalls) GetSecondaryCalls() float64 {
+	if x != nil {
+		return x.SecondaryCalls
+	}
+	return 0
+}
+
+func (x *BookCalls) GetSecondaryRejects() float64 {
+	if x != nil {
+		return x.SecondaryRejects
+	}
+	return 0
+}
+
+type GetCityMapRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	CityId string                 `protobuf:"bytes,1,opt,name=city_id,json=cityId,proto3" json:"city_id,omitempty"`
+	// Leave the outline out, as a caller that has it may.
+	WithoutOutline bool `protobuf:"varint,2,opt,name=without_outline,json=withoutOutline,proto3" json:"without_outline,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *GetCityMapRequest) Reset() {
+	*x = GetCityMapRequest{}
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCityMapRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCityMapRequest) ProtoMessage() {}
+
+func (x *GetCityMapRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCityMapRequest.ProtoReflect.Descriptor instead.
+func (*GetCityMapRequest) Descriptor() ([]byte, []int) {
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *GetCityMapRequest) GetCityId() string {
+	if x != nil {
+		return x.CityId
+	}
+	return ""
+}
+
+func (x *GetCityMapRequest) GetWithoutOutline() bool {
+	if x != nil {
+		return x.WithoutOutline
+	}
+	return false
+}
+
+type GetCityMapResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As the topology has it.
+	OutlineGeojson string `protobuf:"bytes,1,opt,name=outline_geojson,json=outlineGeojson,proto3" json:"outline_geojson,omitempty"`
+	// Up to about 1,000.
+	Drivers []*GetCityMapResponse_Driver `protobuf:"bytes,2,rep,name=drivers,proto3" json:"drivers,omitempty"`
+	// The newest 200 that are active.
+	Bookings []*Booking `protobuf:"bytes,3,rep,name=bookings,proto3" json:"bookings,omitempty"`
+	// The owner was unreachable: the rides are from the copy, and there are no drivers.
+	Stale         bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCityMapResponse) Reset() {
+	*x = GetCityMapResponse{}
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCityMapResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCityMapResponse) ProtoMessage() {}
+
+func (x *GetCityMapResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCityMapResponse.ProtoReflect.Descriptor instead.
+func (*GetCityMapResponse) Descriptor() ([]byte, []int) {
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *GetCityMapResponse) GetOutlineGeojson() string {
+	if x != nil {
+		return x.OutlineGeojson
+	}
+	return ""
+}
+
+func (x *GetCityMapResponse) GetDrivers() []*GetCityMapResponse_Driver {
+	if x != nil {
+		return x.Drivers
+	}
+	return nil
+}
+
+func (x *GetCityMapResponse) GetBookings() []*Booking {
+	if x != nil {
+		return x.Bookings
+	}
+	return nil
+}
+
+func (x *GetCityMapResponse) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
 // How a region sees one peer.
 type Link struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -164,13 +509,14 @@ type Link struct {
 	LastHeardTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=last_heard_time,json=lastHeardTime,proto3" json:"last_heard_time,omitempty"`
 	// Set while the link is cut on purpose.
 	CutEndTime    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=cut_end_time,json=cutEndTime,proto3" json:"cut_end_time,omitempty"`
+	Fault         LinkFault              `protobuf:"varint,6,opt,name=fault,proto3,enum=onecab.v1.LinkFault" json:"fault,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[2]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -182,7 +528,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[2]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -195,7 +541,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{2}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Link) GetPeer() string {
@@ -233,6 +579,13 @@ func (x *Link) GetCutEndTime() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Link) GetFault() LinkFault {
+	if x != nil {
+		return x.Fault
+	}
+	return LinkFault_LINK_FAULT_UNSPECIFIED
+}
+
 // Something that needs an operator.
 type Alarm struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -247,7 +600,7 @@ type Alarm struct {
 
 func (x *Alarm) Reset() {
 	*x = Alarm{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[3]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -259,7 +612,7 @@ func (x *Alarm) String() string {
 func (*Alarm) ProtoMessage() {}
 
 func (x *Alarm) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[3]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -272,7 +625,7 @@ func (x *Alarm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alarm.ProtoReflect.Descriptor instead.
 func (*Alarm) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{3}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Alarm) GetKind() string {
@@ -307,14 +660,19 @@ type CutLinkRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Peer  string                 `protobuf:"bytes,1,opt,name=peer,proto3" json:"peer,omitempty"`
 	// At most one hour.
-	Duration      *durationpb.Duration `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	Duration *durationpb.Duration `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	// The region that stores the cut; defaults to the answering one. One end is enough.
+	Region string    `protobuf:"bytes,3,opt,name=region,proto3" json:"region,omitempty"`
+	Fault  LinkFault `protobuf:"varint,4,opt,name=fault,proto3,enum=onecab.v1.LinkFault" json:"fault,omitempty"`
+	// For DELAY: what is added to each round trip on the region's connections.
+	Delay         *durationpb.Duration `protobuf:"bytes,5,opt,name=delay,proto3" json:"delay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CutLinkRequest) Reset() {
 	*x = CutLinkRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[4]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -326,7 +684,7 @@ func (x *CutLinkRequest) String() string {
 func (*CutLinkRequest) ProtoMessage() {}
 
 func (x *CutLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[4]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -339,7 +697,7 @@ func (x *CutLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CutLinkRequest.ProtoReflect.Descriptor instead.
 func (*CutLinkRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{4}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CutLinkRequest) GetPeer() string {
@@ -356,6 +714,27 @@ func (x *CutLinkRequest) GetDuration() *durationpb.Duration {
 	return nil
 }
 
+func (x *CutLinkRequest) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *CutLinkRequest) GetFault() LinkFault {
+	if x != nil {
+		return x.Fault
+	}
+	return LinkFault_LINK_FAULT_UNSPECIFIED
+}
+
+func (x *CutLinkRequest) GetDelay() *durationpb.Duration {
+	if x != nil {
+		return x.Delay
+	}
+	return nil
+}
+
 type CutLinkResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	EndTime       *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=end_time,json=endTime,proto3" json:"end_time,omitempty"`
@@ -365,7 +744,7 @@ type CutLinkResponse struct {
 
 func (x *CutLinkResponse) Reset() {
 	*x = CutLinkResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[5]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -377,7 +756,7 @@ func (x *CutLinkResponse) String() string {
 func (*CutLinkResponse) ProtoMessage() {}
 
 func (x *CutLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[5]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -390,7 +769,7 @@ func (x *CutLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CutLinkResponse.ProtoReflect.Descriptor instead.
 func (*CutLinkResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{5}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CutLinkResponse) GetEndTime() *timestamppb.Timestamp {
@@ -401,15 +780,17 @@ func (x *CutLinkResponse) GetEndTime() *timestamppb.Timestamp {
 }
 
 type RestoreLinkRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Peer          string                 `protobuf:"bytes,1,opt,name=peer,proto3" json:"peer,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Peer  string                 `protobuf:"bytes,1,opt,name=peer,proto3" json:"peer,omitempty"`
+	// Defaults to the answering region.
+	Region        string `protobuf:"bytes,2,opt,name=region,proto3" json:"region,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RestoreLinkRequest) Reset() {
 	*x = RestoreLinkRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[6]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -421,7 +802,7 @@ func (x *RestoreLinkRequest) String() string {
 func (*RestoreLinkRequest) ProtoMessage() {}
 
 func (x *RestoreLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[6]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -434,12 +815,19 @@ func (x *RestoreLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreLinkRequest.ProtoReflect.Descriptor instead.
 func (*RestoreLinkRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{6}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *RestoreLinkRequest) GetPeer() string {
 	if x != nil {
 		return x.Peer
+	}
+	return ""
+}
+
+func (x *RestoreLinkRequest) GetRegion() string {
+	if x != nil {
+		return x.Region
 	}
 	return ""
 }
@@ -452,7 +840,7 @@ type RestoreLinkResponse struct {
 
 func (x *RestoreLinkResponse) Reset() {
 	*x = RestoreLinkResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[7]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -464,7 +852,7 @@ func (x *RestoreLinkResponse) String() string {
 func (*RestoreLinkResponse) ProtoMessage() {}
 
 func (x *RestoreLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[7]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -477,7 +865,7 @@ func (x *RestoreLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreLinkResponse.ProtoReflect.Descriptor instead.
 func (*RestoreLinkResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{7}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{10}
 }
 
 type MoveCityRequest struct {
@@ -490,7 +878,7 @@ type MoveCityRequest struct {
 
 func (x *MoveCityRequest) Reset() {
 	*x = MoveCityRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[8]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +890,7 @@ func (x *MoveCityRequest) String() string {
 func (*MoveCityRequest) ProtoMessage() {}
 
 func (x *MoveCityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[8]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +903,7 @@ func (x *MoveCityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveCityRequest.ProtoReflect.Descriptor instead.
 func (*MoveCityRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{8}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *MoveCityRequest) GetCityId() string {
@@ -542,7 +930,7 @@ type MoveCityResponse struct {
 
 func (x *MoveCityResponse) Reset() {
 	*x = MoveCityResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[9]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -554,7 +942,7 @@ func (x *MoveCityResponse) String() string {
 func (*MoveCityResponse) ProtoMessage() {}
 
 func (x *MoveCityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[9]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -567,7 +955,7 @@ func (x *MoveCityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveCityResponse.ProtoReflect.Descriptor instead.
 func (*MoveCityResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{9}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MoveCityResponse) GetBefore() *City {
@@ -596,7 +984,7 @@ type FailoverCityRequest struct {
 
 func (x *FailoverCityRequest) Reset() {
 	*x = FailoverCityRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[10]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -608,7 +996,7 @@ func (x *FailoverCityRequest) String() string {
 func (*FailoverCityRequest) ProtoMessage() {}
 
 func (x *FailoverCityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[10]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -621,7 +1009,7 @@ func (x *FailoverCityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailoverCityRequest.ProtoReflect.Descriptor instead.
 func (*FailoverCityRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{10}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FailoverCityRequest) GetCityId() string {
@@ -656,7 +1044,7 @@ type FailoverCityResponse struct {
 
 func (x *FailoverCityResponse) Reset() {
 	*x = FailoverCityResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[11]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -668,7 +1056,7 @@ func (x *FailoverCityResponse) String() string {
 func (*FailoverCityResponse) ProtoMessage() {}
 
 func (x *FailoverCityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[11]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -681,7 +1069,7 @@ func (x *FailoverCityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailoverCityResponse.ProtoReflect.Descriptor instead.
 func (*FailoverCityResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{11}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *FailoverCityResponse) GetBefore() *City {
@@ -724,7 +1112,7 @@ type FailoverRisk struct {
 
 func (x *FailoverRisk) Reset() {
 	*x = FailoverRisk{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[12]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -736,7 +1124,7 @@ func (x *FailoverRisk) String() string {
 func (*FailoverRisk) ProtoMessage() {}
 
 func (x *FailoverRisk) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[12]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -749,7 +1137,7 @@ func (x *FailoverRisk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailoverRisk.ProtoReflect.Descriptor instead.
 func (*FailoverRisk) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{12}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *FailoverRisk) GetOwnerReachable() bool {
@@ -799,7 +1187,7 @@ type FenceCityRequest struct {
 
 func (x *FenceCityRequest) Reset() {
 	*x = FenceCityRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[13]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -811,7 +1199,7 @@ func (x *FenceCityRequest) String() string {
 func (*FenceCityRequest) ProtoMessage() {}
 
 func (x *FenceCityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[13]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -824,7 +1212,7 @@ func (x *FenceCityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceCityRequest.ProtoReflect.Descriptor instead.
 func (*FenceCityRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{13}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FenceCityRequest) GetCityId() string {
@@ -857,7 +1245,7 @@ type FenceCityResponse struct {
 
 func (x *FenceCityResponse) Reset() {
 	*x = FenceCityResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[14]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +1257,7 @@ func (x *FenceCityResponse) String() string {
 func (*FenceCityResponse) ProtoMessage() {}
 
 func (x *FenceCityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[14]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +1270,7 @@ func (x *FenceCityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceCityResponse.ProtoReflect.Descriptor instead.
 func (*FenceCityResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{14}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FenceCityResponse) GetCity() *City {
@@ -905,7 +1293,7 @@ type RecoverRegionRequest struct {
 
 func (x *RecoverRegionRequest) Reset() {
 	*x = RecoverRegionRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[15]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1305,7 @@ func (x *RecoverRegionRequest) String() string {
 func (*RecoverRegionRequest) ProtoMessage() {}
 
 func (x *RecoverRegionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[15]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1318,7 @@ func (x *RecoverRegionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverRegionRequest.ProtoReflect.Descriptor instead.
 func (*RecoverRegionRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{15}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RecoverRegionRequest) GetRegion() string {
@@ -959,7 +1347,7 @@ type RecoverRegionResponse struct {
 
 func (x *RecoverRegionResponse) Reset() {
 	*x = RecoverRegionResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[16]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -971,7 +1359,7 @@ func (x *RecoverRegionResponse) String() string {
 func (*RecoverRegionResponse) ProtoMessage() {}
 
 func (x *RecoverRegionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[16]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -984,7 +1372,7 @@ func (x *RecoverRegionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverRegionResponse.ProtoReflect.Descriptor instead.
 func (*RecoverRegionResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{16}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RecoverRegionResponse) GetCities() []*City {
@@ -1020,7 +1408,7 @@ type ListConflictsRequest struct {
 
 func (x *ListConflictsRequest) Reset() {
 	*x = ListConflictsRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[17]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1032,7 +1420,7 @@ func (x *ListConflictsRequest) String() string {
 func (*ListConflictsRequest) ProtoMessage() {}
 
 func (x *ListConflictsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[17]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1045,7 +1433,7 @@ func (x *ListConflictsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListConflictsRequest.ProtoReflect.Descriptor instead.
 func (*ListConflictsRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{17}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListConflictsRequest) GetCityId() string {
@@ -1087,7 +1475,7 @@ type ListConflictsResponse struct {
 
 func (x *ListConflictsResponse) Reset() {
 	*x = ListConflictsResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[18]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1099,7 +1487,7 @@ func (x *ListConflictsResponse) String() string {
 func (*ListConflictsResponse) ProtoMessage() {}
 
 func (x *ListConflictsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[18]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1112,7 +1500,7 @@ func (x *ListConflictsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListConflictsResponse.ProtoReflect.Descriptor instead.
 func (*ListConflictsResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{18}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListConflictsResponse) GetConflicts() []*Conflict {
@@ -1146,7 +1534,7 @@ type CloseConflictRequest struct {
 
 func (x *CloseConflictRequest) Reset() {
 	*x = CloseConflictRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[19]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1546,7 @@ func (x *CloseConflictRequest) String() string {
 func (*CloseConflictRequest) ProtoMessage() {}
 
 func (x *CloseConflictRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[19]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1559,7 @@ func (x *CloseConflictRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseConflictRequest.ProtoReflect.Descriptor instead.
 func (*CloseConflictRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{19}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CloseConflictRequest) GetConflictId() string {
@@ -1197,7 +1585,7 @@ type CloseConflictResponse struct {
 
 func (x *CloseConflictResponse) Reset() {
 	*x = CloseConflictResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[20]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1597,7 @@ func (x *CloseConflictResponse) String() string {
 func (*CloseConflictResponse) ProtoMessage() {}
 
 func (x *CloseConflictResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[20]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1610,7 @@ func (x *CloseConflictResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseConflictResponse.ProtoReflect.Descriptor instead.
 func (*CloseConflictResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{20}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CloseConflictResponse) GetConflict() *Conflict {
@@ -1241,7 +1629,7 @@ type ListReceiptsRequest struct {
 
 func (x *ListReceiptsRequest) Reset() {
 	*x = ListReceiptsRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[21]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1253,7 +1641,7 @@ func (x *ListReceiptsRequest) String() string {
 func (*ListReceiptsRequest) ProtoMessage() {}
 
 func (x *ListReceiptsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[21]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1266,7 +1654,7 @@ func (x *ListReceiptsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReceiptsRequest.ProtoReflect.Descriptor instead.
 func (*ListReceiptsRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{21}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListReceiptsRequest) GetCityId() string {
@@ -1286,7 +1674,7 @@ type ListReceiptsResponse struct {
 
 func (x *ListReceiptsResponse) Reset() {
 	*x = ListReceiptsResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[22]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1298,7 +1686,7 @@ func (x *ListReceiptsResponse) String() string {
 func (*ListReceiptsResponse) ProtoMessage() {}
 
 func (x *ListReceiptsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[22]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1311,7 +1699,7 @@ func (x *ListReceiptsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReceiptsResponse.ProtoReflect.Descriptor instead.
 func (*ListReceiptsResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{22}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListReceiptsResponse) GetReceipts() []*Receipt {
@@ -1332,7 +1720,7 @@ type ListReviewsRequest struct {
 
 func (x *ListReviewsRequest) Reset() {
 	*x = ListReviewsRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[23]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1732,7 @@ func (x *ListReviewsRequest) String() string {
 func (*ListReviewsRequest) ProtoMessage() {}
 
 func (x *ListReviewsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[23]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1745,7 @@ func (x *ListReviewsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReviewsRequest.ProtoReflect.Descriptor instead.
 func (*ListReviewsRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{23}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListReviewsRequest) GetCityId() string {
@@ -1392,7 +1780,7 @@ type ListReviewsResponse struct {
 
 func (x *ListReviewsResponse) Reset() {
 	*x = ListReviewsResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[24]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1404,7 +1792,7 @@ func (x *ListReviewsResponse) String() string {
 func (*ListReviewsResponse) ProtoMessage() {}
 
 func (x *ListReviewsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[24]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1417,7 +1805,7 @@ func (x *ListReviewsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReviewsResponse.ProtoReflect.Descriptor instead.
 func (*ListReviewsResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{24}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListReviewsResponse) GetBookings() []*Booking {
@@ -1456,7 +1844,7 @@ type CloseReviewRequest struct {
 
 func (x *CloseReviewRequest) Reset() {
 	*x = CloseReviewRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[25]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1468,7 +1856,7 @@ func (x *CloseReviewRequest) String() string {
 func (*CloseReviewRequest) ProtoMessage() {}
 
 func (x *CloseReviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[25]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1481,7 +1869,7 @@ func (x *CloseReviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseReviewRequest.ProtoReflect.Descriptor instead.
 func (*CloseReviewRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{25}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *CloseReviewRequest) GetBookingId() string {
@@ -1521,7 +1909,7 @@ type CloseReviewResponse struct {
 
 func (x *CloseReviewResponse) Reset() {
 	*x = CloseReviewResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[26]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1533,7 +1921,7 @@ func (x *CloseReviewResponse) String() string {
 func (*CloseReviewResponse) ProtoMessage() {}
 
 func (x *CloseReviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[26]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1546,7 +1934,7 @@ func (x *CloseReviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseReviewResponse.ProtoReflect.Descriptor instead.
 func (*CloseReviewResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{26}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CloseReviewResponse) GetBooking() *Booking {
@@ -1556,12 +1944,74 @@ func (x *CloseReviewResponse) GetBooking() *Booking {
 	return nil
 }
 
+// A driver who was heard lately.
+type GetCityMapResponse_Driver struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Location      *Point                 `protobuf:"bytes,2,opt,name=location,proto3" json:"location,omitempty"`
+	Busy          bool                   `protobuf:"varint,3,opt,name=busy,proto3" json:"busy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCityMapResponse_Driver) Reset() {
+	*x = GetCityMapResponse_Driver{}
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCityMapResponse_Driver) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCityMapResponse_Driver) ProtoMessage() {}
+
+func (x *GetCityMapResponse_Driver) ProtoReflect() protoreflect.Message {
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCityMapResponse_Driver.ProtoReflect.Descriptor instead.
+func (*GetCityMapResponse_Driver) Descriptor() ([]byte, []int) {
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{4, 0}
+}
+
+func (x *GetCityMapResponse_Driver) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *GetCityMapResponse_Driver) GetLocation() *Point {
+	if x != nil {
+		return x.Location
+	}
+	return nil
+}
+
+func (x *GetCityMapResponse_Driver) GetBusy() bool {
+	if x != nil {
+		return x.Busy
+	}
+	return false
+}
+
 var File_onecab_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_onecab_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1donecab/v1/admin_service.proto\x12\tonecab.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/types.proto\"\x12\n" +
-	"\x10GetStatusRequest\"\xb1\x02\n" +
+	"\x1donecab/v1/admin_service.proto\x12\tonecab.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/types.proto\"*\n" +
+	"\x10GetStatusRequest\x12\x16\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region\"\xe3\x05\n" +
 	"\x11GetStatusResponse\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\tR\x06region\x12'\n" +
 	"\x06cities\x18\x02 \x03(\v2\x0f.onecab.v1.CityR\x06cities\x12%\n" +
@@ -1569,7 +2019,39 @@ const file_onecab_v1_admin_service_proto_rawDesc = "" +
 	"\x16duplicate_active_trips\x18\x04 \x01(\x05R\x14duplicateActiveTrips\x12'\n" +
 	"\x0factive_bookings\x18\x05 \x01(\x05R\x0eactiveBookings\x12(\n" +
 	"\x06alarms\x18\x06 \x03(\v2\x10.onecab.v1.AlarmR\x06alarms\x12+\n" +
-	"\x11unjudged_bookings\x18\a \x01(\x05R\x10unjudgedBookings\"\xdb\x01\n" +
+	"\x11unjudged_bookings\x18\a \x01(\x05R\x10unjudgedBookings\x121\n" +
+	"\x12owner_success_rate\x18\b \x01(\x01H\x00R\x10ownerSuccessRate\x88\x01\x01\x127\n" +
+	"\x15secondary_reject_rate\x18\t \x01(\x01H\x01R\x13secondaryRejectRate\x88\x01\x01\x123\n" +
+	"\n" +
+	"book_calls\x18\n" +
+	" \x03(\v2\x14.onecab.v1.BookCallsR\tbookCalls\x12-\n" +
+	"\x12unsettled_payments\x18\v \x01(\x05R\x11unsettledPayments\x122\n" +
+	"\x15payment_delay_seconds\x18\f \x01(\x01R\x13paymentDelaySeconds\x12%\n" +
+	"\x0eopen_conflicts\x18\r \x01(\x05R\ropenConflicts\x12(\n" +
+	"\rmatch_seconds\x18\x0e \x01(\x01H\x02R\fmatchSeconds\x88\x01\x01\x12\x18\n" +
+	"\aversion\x18\x0f \x01(\tR\aversionB\x15\n" +
+	"\x13_owner_success_rateB\x18\n" +
+	"\x16_secondary_reject_rateB\x10\n" +
+	"\x0e_match_seconds\"\xc2\x01\n" +
+	"\tBookCalls\x12\x17\n" +
+	"\acity_id\x18\x01 \x01(\tR\x06cityId\x12\x1f\n" +
+	"\vowner_calls\x18\x02 \x01(\x01R\n" +
+	"ownerCalls\x12%\n" +
+	"\x0eowner_failures\x18\x03 \x01(\x01R\rownerFailures\x12'\n" +
+	"\x0fsecondary_calls\x18\x04 \x01(\x01R\x0esecondaryCalls\x12+\n" +
+	"\x11secondary_rejects\x18\x05 \x01(\x01R\x10secondaryRejects\"U\n" +
+	"\x11GetCityMapRequest\x12\x17\n" +
+	"\acity_id\x18\x01 \x01(\tR\x06cityId\x12'\n" +
+	"\x0fwithout_outline\x18\x02 \x01(\bR\x0ewithoutOutline\"\x9f\x02\n" +
+	"\x12GetCityMapResponse\x12'\n" +
+	"\x0foutline_geojson\x18\x01 \x01(\tR\x0eoutlineGeojson\x12>\n" +
+	"\adrivers\x18\x02 \x03(\v2$.onecab.v1.GetCityMapResponse.DriverR\adrivers\x12.\n" +
+	"\bbookings\x18\x03 \x03(\v2\x12.onecab.v1.BookingR\bbookings\x12\x14\n" +
+	"\x05stale\x18\x04 \x01(\bR\x05stale\x1aZ\n" +
+	"\x06Driver\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
+	"\blocation\x18\x02 \x01(\v2\x10.onecab.v1.PointR\blocation\x12\x12\n" +
+	"\x04busy\x18\x03 \x01(\bR\x04busy\"\x87\x02\n" +
 	"\x04Link\x12\x12\n" +
 	"\x04peer\x18\x01 \x01(\tR\x04peer\x12\x1c\n" +
 	"\treachable\x18\x02 \x01(\bR\treachable\x12\x1f\n" +
@@ -1577,20 +2059,25 @@ const file_onecab_v1_admin_service_proto_rawDesc = "" +
 	"lagSeconds\x12B\n" +
 	"\x0flast_heard_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\rlastHeardTime\x12<\n" +
 	"\fcut_end_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"cutEndTime\"\x8a\x01\n" +
+	"cutEndTime\x12*\n" +
+	"\x05fault\x18\x06 \x01(\x0e2\x14.onecab.v1.LinkFaultR\x05fault\"\x8a\x01\n" +
 	"\x05Alarm\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x129\n" +
 	"\n" +
-	"raise_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\traiseTime\"[\n" +
+	"raise_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\traiseTime\"\xd0\x01\n" +
 	"\x0eCutLinkRequest\x12\x12\n" +
 	"\x04peer\x18\x01 \x01(\tR\x04peer\x125\n" +
-	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\"H\n" +
+	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x16\n" +
+	"\x06region\x18\x03 \x01(\tR\x06region\x12*\n" +
+	"\x05fault\x18\x04 \x01(\x0e2\x14.onecab.v1.LinkFaultR\x05fault\x12/\n" +
+	"\x05delay\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05delay\"H\n" +
 	"\x0fCutLinkResponse\x125\n" +
-	"\bend_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"(\n" +
+	"\bend_time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\aendTime\"@\n" +
 	"\x12RestoreLinkRequest\x12\x12\n" +
-	"\x04peer\x18\x01 \x01(\tR\x04peer\"\x15\n" +
+	"\x04peer\x18\x01 \x01(\tR\x04peer\x12\x16\n" +
+	"\x06region\x18\x02 \x01(\tR\x06region\"\x15\n" +
 	"\x13RestoreLinkResponse\"G\n" +
 	"\x0fMoveCityRequest\x12\x17\n" +
 	"\acity_id\x18\x01 \x01(\tR\x06cityId\x12\x1b\n" +
@@ -1662,9 +2149,17 @@ const file_onecab_v1_admin_service_proto_rawDesc = "" +
 	"final_fare\x18\x03 \x01(\v2\x10.onecab.v1.MoneyR\tfinalFare\x12\x12\n" +
 	"\x04note\x18\x04 \x01(\tR\x04note\"C\n" +
 	"\x13CloseReviewResponse\x12,\n" +
-	"\abooking\x18\x01 \x01(\v2\x12.onecab.v1.BookingR\abooking2\xad\a\n" +
+	"\abooking\x18\x01 \x01(\v2\x12.onecab.v1.BookingR\abooking*\x8d\x01\n" +
+	"\tLinkFault\x12\x1a\n" +
+	"\x16LINK_FAULT_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fLINK_FAULT_DROP\x10\x01\x12\x1c\n" +
+	"\x18LINK_FAULT_DROP_OUTBOUND\x10\x02\x12\x1b\n" +
+	"\x17LINK_FAULT_DROP_INBOUND\x10\x03\x12\x14\n" +
+	"\x10LINK_FAULT_DELAY\x10\x042\xf8\a\n" +
 	"\fAdminService\x12F\n" +
-	"\tGetStatus\x12\x1b.onecab.v1.GetStatusRequest\x1a\x1c.onecab.v1.GetStatusResponse\x12@\n" +
+	"\tGetStatus\x12\x1b.onecab.v1.GetStatusRequest\x1a\x1c.onecab.v1.GetStatusResponse\x12I\n" +
+	"\n" +
+	"GetCityMap\x12\x1c.onecab.v1.GetCityMapRequest\x1a\x1d.onecab.v1.GetCityMapResponse\x12@\n" +
 	"\aCutLink\x12\x19.onecab.v1.CutLinkRequest\x1a\x1a.onecab.v1.CutLinkResponse\x12L\n" +
 	"\vRestoreLink\x12\x1d.onecab.v1.RestoreLinkRequest\x1a\x1e.onecab.v1.RestoreLinkResponse\x12C\n" +
 	"\bMoveCity\x12\x1a.onecab.v1.MoveCityRequest\x1a\x1b.onecab.v1.MoveCityResponse\x12O\n" +
@@ -1689,98 +2184,114 @@ func file_onecab_v1_admin_service_proto_rawDescGZIP() []byte {
 	return file_onecab_v1_admin_service_proto_rawDescData
 }
 
-var file_onecab_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_onecab_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_onecab_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_onecab_v1_admin_service_proto_goTypes = []any{
-	(*GetStatusRequest)(nil),      // 0: onecab.v1.GetStatusRequest
-	(*GetStatusResponse)(nil),     // 1: onecab.v1.GetStatusResponse
-	(*Link)(nil),                  // 2: onecab.v1.Link
-	(*Alarm)(nil),                 // 3: onecab.v1.Alarm
-	(*CutLinkRequest)(nil),        // 4: onecab.v1.CutLinkRequest
-	(*CutLinkResponse)(nil),       // 5: onecab.v1.CutLinkResponse
-	(*RestoreLinkRequest)(nil),    // 6: onecab.v1.RestoreLinkRequest
-	(*RestoreLinkResponse)(nil),   // 7: onecab.v1.RestoreLinkResponse
-	(*MoveCityRequest)(nil),       // 8: onecab.v1.MoveCityRequest
-	(*MoveCityResponse)(nil),      // 9: onecab.v1.MoveCityResponse
-	(*FailoverCityRequest)(nil),   // 10: onecab.v1.FailoverCityRequest
-	(*FailoverCityResponse)(nil),  // 11: onecab.v1.FailoverCityResponse
-	(*FailoverRisk)(nil),          // 12: onecab.v1.FailoverRisk
-	(*FenceCityRequest)(nil),      // 13: onecab.v1.FenceCityRequest
-	(*FenceCityResponse)(nil),     // 14: onecab.v1.FenceCityResponse
-	(*RecoverRegionRequest)(nil),  // 15: onecab.v1.RecoverRegionRequest
-	(*RecoverRegionResponse)(nil), // 16: onecab.v1.RecoverRegionResponse
-	(*ListConflictsRequest)(nil),  // 17: onecab.v1.ListConflictsRequest
-	(*ListConflictsResponse)(nil), // 18: onecab.v1.ListConflictsResponse
-	(*CloseConflictRequest)(nil),  // 19: onecab.v1.CloseConflictRequest
-	(*CloseConflictResponse)(nil), // 20: onecab.v1.CloseConflictResponse
-	(*ListReceiptsRequest)(nil),   // 21: onecab.v1.ListReceiptsRequest
-	(*ListReceiptsResponse)(nil),  // 22: onecab.v1.ListReceiptsResponse
-	(*ListReviewsRequest)(nil),    // 23: onecab.v1.ListReviewsRequest
-	(*ListReviewsResponse)(nil),   // 24: onecab.v1.ListReviewsResponse
-	(*CloseReviewRequest)(nil),    // 25: onecab.v1.CloseReviewRequest
-	(*CloseReviewResponse)(nil),   // 26: onecab.v1.CloseReviewResponse
-	(*City)(nil),                  // 27: onecab.v1.City
-	(*timestamppb.Timestamp)(nil), // 28: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 29: google.protobuf.Duration
-	(*Conflict)(nil),              // 30: onecab.v1.Conflict
-	(*Receipt)(nil),               // 31: onecab.v1.Receipt
-	(*Booking)(nil),               // 32: onecab.v1.Booking
-	(BookingState)(0),             // 33: onecab.v1.BookingState
-	(*Money)(nil),                 // 34: onecab.v1.Money
+	(LinkFault)(0),                    // 0: onecab.v1.LinkFault
+	(*GetStatusRequest)(nil),          // 1: onecab.v1.GetStatusRequest
+	(*GetStatusResponse)(nil),         // 2: onecab.v1.GetStatusResponse
+	(*BookCalls)(nil),                 // 3: onecab.v1.BookCalls
+	(*GetCityMapRequest)(nil),         // 4: onecab.v1.GetCityMapRequest
+	(*GetCityMapResponse)(nil),        // 5: onecab.v1.GetCityMapResponse
+	(*Link)(nil),                      // 6: onecab.v1.Link
+	(*Alarm)(nil),                     // 7: onecab.v1.Alarm
+	(*CutLinkRequest)(nil),            // 8: onecab.v1.CutLinkRequest
+	(*CutLinkResponse)(nil),           // 9: onecab.v1.CutLinkResponse
+	(*RestoreLinkRequest)(nil),        // 10: onecab.v1.RestoreLinkRequest
+	(*RestoreLinkResponse)(nil),       // 11: onecab.v1.RestoreLinkResponse
+	(*MoveCityRequest)(nil),           // 12: onecab.v1.MoveCityRequest
+	(*MoveCityResponse)(nil),          // 13: onecab.v1.MoveCityResponse
+	(*FailoverCityRequest)(nil),       // 14: onecab.v1.FailoverCityRequest
+	(*FailoverCityResponse)(nil),      // 15: onecab.v1.FailoverCityResponse
+	(*FailoverRisk)(nil),              // 16: onecab.v1.FailoverRisk
+	(*FenceCityRequest)(nil),          // 17: onecab.v1.FenceCityRequest
+	(*FenceCityResponse)(nil),         // 18: onecab.v1.FenceCityResponse
+	(*RecoverRegionRequest)(nil),      // 19: onecab.v1.RecoverRegionRequest
+	(*RecoverRegionResponse)(nil),     // 20: onecab.v1.RecoverRegionResponse
+	(*ListConflictsRequest)(nil),      // 21: onecab.v1.ListConflictsRequest
+	(*ListConflictsResponse)(nil),     // 22: onecab.v1.ListConflictsResponse
+	(*CloseConflictRequest)(nil),      // 23: onecab.v1.CloseConflictRequest
+	(*CloseConflictResponse)(nil),     // 24: onecab.v1.CloseConflictResponse
+	(*ListReceiptsRequest)(nil),       // 25: onecab.v1.ListReceiptsRequest
+	(*ListReceiptsResponse)(nil),      // 26: onecab.v1.ListReceiptsResponse
+	(*ListReviewsRequest)(nil),        // 27: onecab.v1.ListReviewsRequest
+	(*ListReviewsResponse)(nil),       // 28: onecab.v1.ListReviewsResponse
+	(*CloseReviewRequest)(nil),        // 29: onecab.v1.CloseReviewRequest
+	(*CloseReviewResponse)(nil),       // 30: onecab.v1.CloseReviewResponse
+	(*GetCityMapResponse_Driver)(nil), // 31: onecab.v1.GetCityMapResponse.Driver
+	(*City)(nil),                      // 32: onecab.v1.City
+	(*Booking)(nil),                   // 33: onecab.v1.Booking
+	(*timestamppb.Timestamp)(nil),     // 34: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),       // 35: google.protobuf.Duration
+	(*Conflict)(nil),                  // 36: onecab.v1.Conflict
+	(*Receipt)(nil),                   // 37: onecab.v1.Receipt
+	(BookingState)(0),                 // 38: onecab.v1.BookingState
+	(*Money)(nil),                     // 39: onecab.v1.Money
+	(*Point)(nil),                     // 40: onecab.v1.Point
 }
 var file_onecab_v1_admin_service_proto_depIdxs = []int32{
-	27, // 0: onecab.v1.GetStatusResponse.cities:type_name -> onecab.v1.City
-	2,  // 1: onecab.v1.GetStatusResponse.links:type_name -> onecab.v1.Link
-	3,  // 2: onecab.v1.GetStatusResponse.alarms:type_name -> onecab.v1.Alarm
-	28, // 3: onecab.v1.Link.last_heard_time:type_name -> google.protobuf.Timestamp
-	28, // 4: onecab.v1.Link.cut_end_time:type_name -> google.protobuf.Timestamp
-	28, // 5: onecab.v1.Alarm.raise_time:type_name -> google.protobuf.Timestamp
-	29, // 6: onecab.v1.CutLinkRequest.duration:type_name -> google.protobuf.Duration
-	28, // 7: onecab.v1.CutLinkResponse.end_time:type_name -> google.protobuf.Timestamp
-	27, // 8: onecab.v1.MoveCityResponse.before:type_name -> onecab.v1.City
-	27, // 9: onecab.v1.MoveCityResponse.after:type_name -> onecab.v1.City
-	27, // 10: onecab.v1.FailoverCityResponse.before:type_name -> onecab.v1.City
-	27, // 11: onecab.v1.FailoverCityResponse.after:type_name -> onecab.v1.City
-	12, // 12: onecab.v1.FailoverCityResponse.risk:type_name -> onecab.v1.FailoverRisk
-	28, // 13: onecab.v1.FailoverRisk.owner_last_heard_time:type_name -> google.protobuf.Timestamp
-	28, // 14: onecab.v1.FailoverRisk.missing_since_time:type_name -> google.protobuf.Timestamp
-	27, // 15: onecab.v1.FenceCityResponse.city:type_name -> onecab.v1.City
-	27, // 16: onecab.v1.RecoverRegionResponse.cities:type_name -> onecab.v1.City
-	30, // 17: onecab.v1.ListConflictsResponse.conflicts:type_name -> onecab.v1.Conflict
-	30, // 18: onecab.v1.CloseConflictResponse.conflict:type_name -> onecab.v1.Conflict
-	31, // 19: onecab.v1.ListReceiptsResponse.receipts:type_name -> onecab.v1.Receipt
-	32, // 20: onecab.v1.ListReviewsResponse.bookings:type_name -> onecab.v1.Booking
-	33, // 21: onecab.v1.CloseReviewRequest.state:type_name -> onecab.v1.BookingState
-	34, // 22: onecab.v1.CloseReviewRequest.final_fare:type_name -> onecab.v1.Money
-	32, // 23: onecab.v1.CloseReviewResponse.booking:type_name -> onecab.v1.Booking
-	0,  // 24: onecab.v1.AdminService.GetStatus:input_type -> onecab.v1.GetStatusRequest
-	4,  // 25: onecab.v1.AdminService.CutLink:input_type -> onecab.v1.CutLinkRequest
-	6,  // 26: onecab.v1.AdminService.RestoreLink:input_type -> onecab.v1.RestoreLinkRequest
-	8,  // 27: onecab.v1.AdminService.MoveCity:input_type -> onecab.v1.MoveCityRequest
-	10, // 28: onecab.v1.AdminService.FailoverCity:input_type -> onecab.v1.FailoverCityRequest
-	13, // 29: onecab.v1.AdminService.FenceCity:input_type -> onecab.v1.FenceCityRequest
-	15, // 30: onecab.v1.AdminService.RecoverRegion:input_type -> onecab.v1.RecoverRegionRequest
-	17, // 31: onecab.v1.AdminService.ListConflicts:input_type -> onecab.v1.ListConflictsRequest
-	19, // 32: onecab.v1.AdminService.CloseConflict:input_type -> onecab.v1.CloseConflictRequest
-	21, // 33: onecab.v1.AdminService.ListReceipts:input_type -> onecab.v1.ListReceiptsRequest
-	23, // 34: onecab.v1.AdminService.ListReviews:input_type -> onecab.v1.ListReviewsRequest
-	25, // 35: onecab.v1.AdminService.CloseReview:input_type -> onecab.v1.CloseReviewRequest
-	1,  // 36: onecab.v1.AdminService.GetStatus:output_type -> onecab.v1.GetStatusResponse
-	5,  // 37: onecab.v1.AdminService.CutLink:output_type -> onecab.v1.CutLinkResponse
-	7,  // 38: onecab.v1.AdminService.RestoreLink:output_type -> onecab.v1.RestoreLinkResponse
-	9,  // 39: onecab.v1.AdminService.MoveCity:output_type -> onecab.v1.MoveCityResponse
-	11, // 40: onecab.v1.AdminService.FailoverCity:output_type -> onecab.v1.FailoverCityResponse
-	14, // 41: onecab.v1.AdminService.FenceCity:output_type -> onecab.v1.FenceCityResponse
-	16, // 42: onecab.v1.AdminService.RecoverRegion:output_type -> onecab.v1.RecoverRegionResponse
-	18, // 43: onecab.v1.AdminService.ListConflicts:output_type -> onecab.v1.ListConflictsResponse
-	20, // 44: onecab.v1.AdminService.CloseConflict:output_type -> onecab.v1.CloseConflictResponse
-	22, // 45: onecab.v1.AdminService.ListReceipts:output_type -> onecab.v1.ListReceiptsResponse
-	24, // 46: onecab.v1.AdminService.ListReviews:output_type -> onecab.v1.ListReviewsResponse
-	26, // 47: onecab.v1.AdminService.CloseReview:output_type -> onecab.v1.CloseReviewResponse
-	36, // [36:48] is the sub-list for method output_type
-	24, // [24:36] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	32, // 0: onecab.v1.GetStatusResponse.cities:type_name -> onecab.v1.City
+	6,  // 1: onecab.v1.GetStatusResponse.links:type_name -> onecab.v1.Link
+	7,  // 2: onecab.v1.GetStatusResponse.alarms:type_name -> onecab.v1.Alarm
+	3,  // 3: onecab.v1.GetStatusResponse.book_calls:type_name -> onecab.v1.BookCalls
+	31, // 4: onecab.v1.GetCityMapResponse.drivers:type_name -> onecab.v1.GetCityMapResponse.Driver
+	33, // 5: onecab.v1.GetCityMapResponse.bookings:type_name -> onecab.v1.Booking
+	34, // 6: onecab.v1.Link.last_heard_time:type_name -> google.protobuf.Timestamp
+	34, // 7: onecab.v1.Link.cut_end_time:type_name -> google.protobuf.Timestamp
+	0,  // 8: onecab.v1.Link.fault:type_name -> onecab.v1.LinkFault
+	34, // 9: onecab.v1.Alarm.raise_time:type_name -> google.protobuf.Timestamp
+	35, // 10: onecab.v1.CutLinkRequest.duration:type_name -> google.protobuf.Duration
+	0,  // 11: onecab.v1.CutLinkRequest.fault:type_name -> onecab.v1.LinkFault
+	35, // 12: onecab.v1.CutLinkRequest.delay:type_name -> google.protobuf.Duration
+	34, // 13: onecab.v1.CutLinkResponse.end_time:type_name -> google.protobuf.Timestamp
+	32, // 14: onecab.v1.MoveCityResponse.before:type_name -> onecab.v1.City
+	32, // 15: onecab.v1.MoveCityResponse.after:type_name -> onecab.v1.City
+	32, // 16: onecab.v1.FailoverCityResponse.before:type_name -> onecab.v1.City
+	32, // 17: onecab.v1.FailoverCityResponse.after:type_name -> onecab.v1.City
+	16, // 18: onecab.v1.FailoverCityResponse.risk:type_name -> onecab.v1.FailoverRisk
+	34, // 19: onecab.v1.FailoverRisk.owner_last_heard_time:type_name -> google.protobuf.Timestamp
+	34, // 20: onecab.v1.FailoverRisk.missing_since_time:type_name -> google.protobuf.Timestamp
+	32, // 21: onecab.v1.FenceCityResponse.city:type_name -> onecab.v1.City
+	32, // 22: onecab.v1.RecoverRegionResponse.cities:type_name -> onecab.v1.City
+	36, // 23: onecab.v1.ListConflictsResponse.conflicts:type_name -> onecab.v1.Conflict
+	36, // 24: onecab.v1.CloseConflictResponse.conflict:type_name -> onecab.v1.Conflict
+	37, // 25: onecab.v1.ListReceiptsResponse.receipts:type_name -> onecab.v1.Receipt
+	33, // 26: onecab.v1.ListReviewsResponse.bookings:type_name -> onecab.v1.Booking
+	38, // 27: onecab.v1.CloseReviewRequest.state:type_name -> onecab.v1.BookingState
+	39, // 28: onecab.v1.CloseReviewRequest.final_fare:type_name -> onecab.v1.Money
+	33, // 29: onecab.v1.CloseReviewResponse.booking:type_name -> onecab.v1.Booking
+	40, // 30: onecab.v1.GetCityMapResponse.Driver.location:type_name -> onecab.v1.Point
+	1,  // 31: onecab.v1.AdminService.GetStatus:input_type -> onecab.v1.GetStatusRequest
+	4,  // 32: onecab.v1.AdminService.GetCityMap:input_type -> onecab.v1.GetCityMapRequest
+	8,  // 33: onecab.v1.AdminService.CutLink:input_type -> onecab.v1.CutLinkRequest
+	10, // 34: onecab.v1.AdminService.RestoreLink:input_type -> onecab.v1.RestoreLinkRequest
+	12, // 35: onecab.v1.AdminService.MoveCity:input_type -> onecab.v1.MoveCityRequest
+	14, // 36: onecab.v1.AdminService.FailoverCity:input_type -> onecab.v1.FailoverCityRequest
+	17, // 37: onecab.v1.AdminService.FenceCity:input_type -> onecab.v1.FenceCityRequest
+	19, // 38: onecab.v1.AdminService.RecoverRegion:input_type -> onecab.v1.RecoverRegionRequest
+	21, // 39: onecab.v1.AdminService.ListConflicts:input_type -> onecab.v1.ListConflictsRequest
+	23, // 40: onecab.v1.AdminService.CloseConflict:input_type -> onecab.v1.CloseConflictRequest
+	25, // 41: onecab.v1.AdminService.ListReceipts:input_type -> onecab.v1.ListReceiptsRequest
+	27, // 42: onecab.v1.AdminService.ListReviews:input_type -> onecab.v1.ListReviewsRequest
+	29, // 43: onecab.v1.AdminService.CloseReview:input_type -> onecab.v1.CloseReviewRequest
+	2,  // 44: onecab.v1.AdminService.GetStatus:output_type -> onecab.v1.GetStatusResponse
+	5,  // 45: onecab.v1.AdminService.GetCityMap:output_type -> onecab.v1.GetCityMapResponse
+	9,  // 46: onecab.v1.AdminService.CutLink:output_type -> onecab.v1.CutLinkResponse
+	11, // 47: onecab.v1.AdminService.RestoreLink:output_type -> onecab.v1.RestoreLinkResponse
+	13, // 48: onecab.v1.AdminService.MoveCity:output_type -> onecab.v1.MoveCityResponse
+	15, // 49: onecab.v1.AdminService.FailoverCity:output_type -> onecab.v1.FailoverCityResponse
+	18, // 50: onecab.v1.AdminService.FenceCity:output_type -> onecab.v1.FenceCityResponse
+	20, // 51: onecab.v1.AdminService.RecoverRegion:output_type -> onecab.v1.RecoverRegionResponse
+	22, // 52: onecab.v1.AdminService.ListConflicts:output_type -> onecab.v1.ListConflictsResponse
+	24, // 53: onecab.v1.AdminService.CloseConflict:output_type -> onecab.v1.CloseConflictResponse
+	26, // 54: onecab.v1.AdminService.ListReceipts:output_type -> onecab.v1.ListReceiptsResponse
+	28, // 55: onecab.v1.AdminService.ListReviews:output_type -> onecab.v1.ListReviewsResponse
+	30, // 56: onecab.v1.AdminService.CloseReview:output_type -> onecab.v1.CloseReviewResponse
+	44, // [44:57] is the sub-list for method output_type
+	31, // [31:44] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_onecab_v1_admin_service_proto_init() }
@@ -1790,18 +2301,20 @@ func file_onecab_v1_admin_service_proto_init() {
 	}
 	file_onecab_v1_conflict_proto_init()
 	file_onecab_v1_types_proto_init()
+	file_onecab_v1_admin_service_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_onecab_v1_admin_service_proto_rawDesc), len(file_onecab_v1_admin_service_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   27,
+			NumEnums:      1,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_onecab_v1_admin_service_proto_goTypes,
 		DependencyIndexes: file_onecab_v1_admin_service_proto_depIdxs,
+		EnumInfos:         file_onecab_v1_admin_service_proto_enumTypes,
 		MessageInfos:      file_onecab_v1_admin_service_proto_msgTypes,
 	}.Build()
 	File_onecab_v1_admin_service_proto = out.File

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	AdminService_GetStatus_FullMethodName     = "/onecab.v1.AdminService/GetStatus"
+	AdminService_GetCityMap_FullMethodName    = "/onecab.v1.AdminService/GetCityMap"
 	AdminService_CutLink_FullMethodName       = "/onecab.v1.AdminService/CutLink"
 	AdminService_RestoreLink_FullMethodName   = "/onecab.v1.AdminService/RestoreLink"
 	AdminService_MoveCity_FullMethodName      = "/onecab.v1.AdminService/MoveCity"
@@ -37,13 +38,16 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// What operators do. It needs an admin token.
+// What operators do. It needs an admin token; a support token may call the methods
+// that only read.
 type AdminServiceClient interface {
-	// Describes the answering region.
+	// Describes a region, as one of its nodes sees it.
 	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (*GetStatusResponse, error)
-	// Makes the answering region drop its traffic with a peer for a while.
+	// Returns a city's outline, with some of its drivers and rides.
+	GetCityMap(ctx context.Context, in *GetCityMapRequest, opts ...grpc.CallOption) (*GetCityMapResponse, error)
+	// Makes a region drop or delay its traffic with a peer for a while.
 	CutLink(ctx context.Context, in *CutLinkRequest, opts ...grpc.CallOption) (*CutLinkResponse, error)
-	// Ends the answering region's cut early.
+	// Ends a region's cut early.
 	RestoreLink(ctx context.Context, in *RestoreLinkRequest, opts ...grpc.CallOption) (*RestoreLinkResponse, error)
 	// Hands a city over from its owner. Nothing is lost, and calls wait meanwhile.
 	MoveCity(ctx context.Context, in *MoveCityRequest, opts ...grpc.CallOption) (*MoveCityResponse, error)
@@ -77,6 +81,16 @@ func (c *adminServiceClient) GetStatus(ctx context.Context, in *GetStatusRequest
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetStatusResponse)
 	err := c.cc.Invoke(ctx, AdminService_GetStatus_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) GetCityMap(ctx context.Context, in *GetCityMapRequest, opts ...grpc.CallOption) (*GetCityMapResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetCityMapResponse)
+	err := c.cc.Invoke(ctx, AdminService_GetCityMap_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -197,13 +211,16 @@ func (c *adminServiceClient) CloseReview(ctx context.Context, in *CloseReviewReq
 // All implementations must embed UnimplementedAdminServiceServer
 // for forward compatibility.
 //
-// What operators do. It needs an admin token.
+// What operators do. It needs an admin token; a support token may call the methods
+// that only read.
 type AdminServiceServer interface {
-	// Describes the answering region.
+	// Describes a region, as one of its nodes sees it.
 	GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error)
-	// Makes the answering region drop its traffic with a peer for a while.
+	// Returns a city's outline, with some of its drivers and rides.
+	GetCityMap(context.Context, *GetCityMapRequest) (*GetCityMapResponse, error)
+	// Makes a region drop or delay its traffic with a peer for a while.
 	CutLink(context.Context, *CutLinkRequest) (*CutLinkResponse, error)
-	// Ends the answering region's cut early.
+	// Ends a region's cut early.
 	RestoreLink(context.Context, *RestoreLinkRequest) (*RestoreLinkResponse, error)
 	// Hands a city over from its owner. Nothing is lost, and calls wait meanwhile.
 	MoveCity(context.Context, *MoveCityRequest) (*MoveCityResponse, error)
@@ -235,6 +252,9 @@ type UnimplementedAdminServiceServer struct{}
 
 func (UnimplementedAdminServiceServer) GetStatus(context.Context, *GetStatusRequest) (*GetStatusResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetStatus not implemented")
+}
+func (UnimplementedAdminServiceServer) GetCityMap(context.Context, *GetCityMapRequest) (*GetCityMapResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetCityMap not implemented")
 }
 func (UnimplementedAdminServiceServer) CutLink(context.Context, *CutLinkRequest) (*CutLinkResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CutLink not implemented")
@@ -304,6 +324,24 @@ func _AdminService_GetStatus_Handler(srv interface{}, ctx context.Context, dec f
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServiceServer).GetStatus(ctx, req.(*GetStatusRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_GetCityMap_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetCityMapRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).GetCityMap(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_GetCityMap_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).GetCityMap(ctx, req.(*GetCityMapRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -516,6 +554,10 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetStatus",
 			Handler:    _AdminService_GetStatus_Handler,
+		},
+		{
+			MethodName: "GetCityMap",
+			Handler:    _AdminService_GetCityMap_Handler,
 		},
 		{
 			MethodName: "CutLink",

@@ -595,6 +595,234 @@ func (x *CancelBookingResponse) GetBooking() *Booking {
 	return nil
 }
 
+type GetBookingHistoryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	BookingId     string                 `protobuf:"bytes,1,opt,name=booking_id,json=bookingId,proto3" json:"booking_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetBookingHistoryRequest) Reset() {
+	*x = GetBookingHistoryRequest{}
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetBookingHistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetBookingHistoryRequest) ProtoMessage() {}
+
+func (x *GetBookingHistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetBookingHistoryRequest.ProtoReflect.Descriptor instead.
+func (*GetBookingHistoryRequest) Descriptor() ([]byte, []int) {
+	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *GetBookingHistoryRequest) GetBookingId() string {
+	if x != nil {
+		return x.BookingId
+	}
+	return ""
+}
+
+type GetBookingHistoryResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Changes []*BookingChange       `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	// The booking as it is now.
+	Booking *Booking `protobuf:"bytes,2,opt,name=booking,proto3" json:"booking,omitempty"`
+	// Some changes are older than the logs' retention.
+	Incomplete bool `protobuf:"varint,3,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
+	// The owner was unreachable, and this is the answering region's copy.
+	Stale         bool `protobuf:"varint,4,opt,name=stale,proto3" json:"stale,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetBookingHistoryResponse) Reset() {
+	*x = GetBookingHistoryResponse{}
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetBookingHistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetBookingHistoryResponse) ProtoMessage() {}
+
+func (x *GetBookingHistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetBookingHistoryResponse.ProtoReflect.Descriptor instead.
+func (*GetBookingHistoryResponse) Descriptor() ([]byte, []int) {
+	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *GetBookingHistoryResponse) GetChanges() []*BookingChange {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *GetBookingHistoryResponse) GetBooking() *Booking {
+	if x != nil {
+		return x.Booking
+	}
+	return nil
+}
+
+func (x *GetBookingHistoryResponse) GetIncomplete() bool {
+	if x != nil {
+		return x.Incomplete
+	}
+	return false
+}
+
+func (x *GetBookingHistoryResponse) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
+// One change of a booking.
+type BookingChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Time  *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	Type  EventType              `protobuf:"varint,2,opt,name=type,proto3,enum=onecab.v1.EventType" json:"type,omitempty"`
+	// What happened, in plain words.
+	Description string `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
+	// The subject of the caller's token, or the part of onecab that acted.
+	Actor  string `protobuf:"bytes,4,opt,name=actor,proto3" json:"actor,omitempty"`
+	Region string `protobuf:"bytes,5,opt,name=region,proto3" json:"region,omitempty"`
+	Epoch  int32  `protobuf:"varint,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// After the change.
+	State    BookingState `protobuf:"varint,7,opt,name=state,proto3,enum=onecab.v1.BookingState" json:"state,omitempty"`
+	Revision int32        `protobuf:"varint,8,opt,name=revision,proto3" json:"revision,omitempty"`
+	// Set if a heal made the change.
+	Verdict       *Conflict `protobuf:"bytes,9,opt,name=verdict,proto3" json:"verdict,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BookingChange) Reset() {
+	*x = BookingChange{}
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BookingChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BookingChange) ProtoMessage() {}
+
+func (x *BookingChange) ProtoReflect() protoreflect.Message {
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BookingChange.ProtoReflect.Descriptor instead.
+func (*BookingChange) Descriptor() ([]byte, []int) {
+	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *BookingChange) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *BookingChange) GetType() EventType {
+	if x != nil {
+		return x.Type
+	}
+	return EventType_EVENT_TYPE_UNSPECIFIED
+}
+
+func (x *BookingChange) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *BookingChange) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *BookingChange) GetRegion() string {
+	if x != nil {
+		return x.Region
+	}
+	return ""
+}
+
+func (x *BookingChange) GetEpoch() int32 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *BookingChange) GetState() BookingState {
+	if x != nil {
+		return x.State
+	}
+	return BookingState_BOOKING_STATE_UNSPECIFIED
+}
+
+func (x *BookingChange) GetRevision() int32 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *BookingChange) GetVerdict() *Conflict {
+	if x != nil {
+		return x.Verdict
+	}
+	return nil
+}
+
 type WatchBookingRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	BookingId     string                 `protobuf:"bytes,1,opt,name=booking_id,json=bookingId,proto3" json:"booking_id,omitempty"`
@@ -604,7 +832,7 @@ type WatchBookingRequest struct {
 
 func (x *WatchBookingRequest) Reset() {
 	*x = WatchBookingRequest{}
-	mi := &file_onecab_v1_booking_service_proto_msgTypes[8]
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +844,7 @@ func (x *WatchBookingRequest) String() string {
 func (*WatchBookingRequest) ProtoMessage() {}
 
 func (x *WatchBookingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_booking_service_proto_msgTypes[8]
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +857,7 @@ func (x *WatchBookingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchBookingRequest.ProtoReflect.Descriptor instead.
 func (*WatchBookingRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{8}
+	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WatchBookingRequest) GetBookingId() string {
@@ -651,7 +879,7 @@ type WatchBookingResponse struct {
 
 func (x *WatchBookingResponse) Reset() {
 	*x = WatchBookingResponse{}
-	mi := &file_onecab_v1_booking_service_proto_msgTypes[9]
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +891,7 @@ func (x *WatchBookingResponse) String() string {
 func (*WatchBookingResponse) ProtoMessage() {}
 
 func (x *WatchBookingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_booking_service_proto_msgTypes[9]
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +904,7 @@ func (x *WatchBookingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchBookingResponse.ProtoReflect.Descriptor instead.
 func (*WatchBookingResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{9}
+	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WatchBookingResponse) GetBooking() *Booking {
@@ -708,7 +936,7 @@ type ListCitiesRequest struct {
 
 func (x *ListCitiesRequest) Reset() {
 	*x = ListCitiesRequest{}
-	mi := &file_onecab_v1_booking_service_proto_msgTypes[10]
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +948,7 @@ func (x *ListCitiesRequest) String() string {
 func (*ListCitiesRequest) ProtoMessage() {}
 
 func (x *ListCitiesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_booking_service_proto_msgTypes[10]
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -733,7 +961,7 @@ func (x *ListCitiesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCitiesRequest.ProtoReflect.Descriptor instead.
 func (*ListCitiesRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{10}
+	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{13}
 }
 
 type ListCitiesResponse struct {
@@ -745,7 +973,7 @@ type ListCitiesResponse struct {
 
 func (x *ListCitiesResponse) Reset() {
 	*x = ListCitiesResponse{}
-	mi := &file_onecab_v1_booking_service_proto_msgTypes[11]
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +985,7 @@ func (x *ListCitiesResponse) String() string {
 func (*ListCitiesResponse) ProtoMessage() {}
 
 func (x *ListCitiesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_booking_service_proto_msgTypes[11]
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +998,7 @@ func (x *ListCitiesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListCitiesResponse.ProtoReflect.Descriptor instead.
 func (*ListCitiesResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{11}
+	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListCitiesResponse) GetCities() []*City {
@@ -789,7 +1017,7 @@ type ResolveCityRequest struct {
 
 func (x *ResolveCityRequest) Reset() {
 	*x = ResolveCityRequest{}
-	mi := &file_onecab_v1_booking_service_proto_msgTypes[12]
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +1029,7 @@ func (x *ResolveCityRequest) String() string {
 func (*ResolveCityRequest) ProtoMessage() {}
 
 func (x *ResolveCityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_booking_service_proto_msgTypes[12]
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +1042,7 @@ func (x *ResolveCityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveCityRequest.ProtoReflect.Descriptor instead.
 func (*ResolveCityRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{12}
+	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ResolveCityRequest) GetPoint() *Point {
@@ -834,7 +1062,7 @@ type ResolveCityResponse struct {
 
 func (x *ResolveCityResponse) Reset() {
 	*x = ResolveCityResponse{}
-	mi := &file_onecab_v1_booking_service_proto_msgTypes[13]
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -846,7 +1074,7 @@ func (x *ResolveCityResponse) String() string {
 func (*ResolveCityResponse) ProtoMessage() {}
 
 func (x *ResolveCityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_booking_service_proto_msgTypes[13]
+	mi := &file_onecab_v1_booking_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -859,7 +1087,7 @@ func (x *ResolveCityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResolveCityResponse.ProtoReflect.Descriptor instead.
 func (*ResolveCityResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{13}
+	return file_onecab_v1_booking_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ResolveCityResponse) GetCities() []*City {
@@ -873,7 +1101,7 @@ var File_onecab_v1_booking_service_proto protoreflect.FileDescriptor
 
 const file_onecab_v1_booking_service_proto_rawDesc = "" +
 	"\n" +
-	"\x1fonecab/v1/booking_service.proto\x12\tonecab.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15onecab/v1/types.proto\"\xea\x03\n" +
+	"\x1fonecab/v1/booking_service.proto\x12\tonecab.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/event.proto\x1a\x15onecab/v1/types.proto\"\xea\x03\n" +
 	"\x0fBookRideRequest\x12\x19\n" +
 	"\brider_id\x18\x01 \x01(\tR\ariderId\x12'\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\tR\x0eidempotencyKey\x12(\n" +
@@ -922,7 +1150,27 @@ const file_onecab_v1_booking_service_proto_rawDesc = "" +
 	"\x03fee\x18\x04 \x01(\v2\x10.onecab.v1.MoneyR\x03fee\x129\n" +
 	"\fon_partition\x18\x05 \x01(\x0e2\x16.onecab.v1.OnPartitionR\vonPartition\"E\n" +
 	"\x15CancelBookingResponse\x12,\n" +
-	"\abooking\x18\x01 \x01(\v2\x12.onecab.v1.BookingR\abooking\"4\n" +
+	"\abooking\x18\x01 \x01(\v2\x12.onecab.v1.BookingR\abooking\"9\n" +
+	"\x18GetBookingHistoryRequest\x12\x1d\n" +
+	"\n" +
+	"booking_id\x18\x01 \x01(\tR\tbookingId\"\xb3\x01\n" +
+	"\x19GetBookingHistoryResponse\x122\n" +
+	"\achanges\x18\x01 \x03(\v2\x18.onecab.v1.BookingChangeR\achanges\x12,\n" +
+	"\abooking\x18\x02 \x01(\v2\x12.onecab.v1.BookingR\abooking\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\x03 \x01(\bR\n" +
+	"incomplete\x12\x14\n" +
+	"\x05stale\x18\x04 \x01(\bR\x05stale\"\xc9\x02\n" +
+	"\rBookingChange\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12(\n" +
+	"\x04type\x18\x02 \x01(\x0e2\x14.onecab.v1.EventTypeR\x04type\x12 \n" +
+	"\vdescription\x18\x03 \x01(\tR\vdescription\x12\x14\n" +
+	"\x05actor\x18\x04 \x01(\tR\x05actor\x12\x16\n" +
+	"\x06region\x18\x05 \x01(\tR\x06region\x12\x14\n" +
+	"\x05epoch\x18\x06 \x01(\x05R\x05epoch\x12-\n" +
+	"\x05state\x18\a \x01(\x0e2\x17.onecab.v1.BookingStateR\x05state\x12\x1a\n" +
+	"\brevision\x18\b \x01(\x05R\brevision\x12-\n" +
+	"\averdict\x18\t \x01(\v2\x13.onecab.v1.ConflictR\averdict\"4\n" +
 	"\x13WatchBookingRequest\x12\x1d\n" +
 	"\n" +
 	"booking_id\x18\x01 \x01(\tR\tbookingId\"\x9e\x01\n" +
@@ -936,13 +1184,14 @@ const file_onecab_v1_booking_service_proto_rawDesc = "" +
 	"\x12ResolveCityRequest\x12&\n" +
 	"\x05point\x18\x01 \x01(\v2\x10.onecab.v1.PointR\x05point\">\n" +
 	"\x13ResolveCityResponse\x12'\n" +
-	"\x06cities\x18\x01 \x03(\v2\x0f.onecab.v1.CityR\x06cities2\xb1\x04\n" +
+	"\x06cities\x18\x01 \x03(\v2\x0f.onecab.v1.CityR\x06cities2\x91\x05\n" +
 	"\x0eBookingService\x12C\n" +
 	"\bBookRide\x12\x1a.onecab.v1.BookRideRequest\x1a\x1b.onecab.v1.BookRideResponse\x12I\n" +
 	"\n" +
 	"GetBooking\x12\x1c.onecab.v1.GetBookingRequest\x1a\x1d.onecab.v1.GetBookingResponse\x12O\n" +
 	"\fListBookings\x12\x1e.onecab.v1.ListBookingsRequest\x1a\x1f.onecab.v1.ListBookingsResponse\x12R\n" +
-	"\rCancelBooking\x12\x1f.onecab.v1.CancelBookingRequest\x1a .onecab.v1.CancelBookingResponse\x12Q\n" +
+	"\rCancelBooking\x12\x1f.onecab.v1.CancelBookingRequest\x1a .onecab.v1.CancelBookingResponse\x12^\n" +
+	"\x11GetBookingHistory\x12#.onecab.v1.GetBookingHistoryRequest\x1a$.onecab.v1.GetBookingHistoryResponse\x12Q\n" +
 	"\fWatchBooking\x12\x1e.onecab.v1.WatchBookingRequest\x1a\x1f.onecab.v1.WatchBookingResponse0\x01\x12I\n" +
 	"\n" +
 	"ListCities\x12\x1c.onecab.v1.ListCitiesRequest\x1a\x1d.onecab.v1.ListCitiesResponse\x12L\n" +
@@ -960,74 +1209,88 @@ func file_onecab_v1_booking_service_proto_rawDescGZIP() []byte {
 	return file_onecab_v1_booking_service_proto_rawDescData
 }
 
-var file_onecab_v1_booking_service_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_onecab_v1_booking_service_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_onecab_v1_booking_service_proto_goTypes = []any{
-	(*BookRideRequest)(nil),       // 0: onecab.v1.BookRideRequest
-	(*BookRideResponse)(nil),      // 1: onecab.v1.BookRideResponse
-	(*GetBookingRequest)(nil),     // 2: onecab.v1.GetBookingRequest
-	(*GetBookingResponse)(nil),    // 3: onecab.v1.GetBookingResponse
-	(*ListBookingsRequest)(nil),   // 4: onecab.v1.ListBookingsRequest
-	(*ListBookingsResponse)(nil),  // 5: onecab.v1.ListBookingsResponse
-	(*CancelBookingRequest)(nil),  // 6: onecab.v1.CancelBookingRequest
-	(*CancelBookingResponse)(nil), // 7: onecab.v1.CancelBookingResponse
-	(*WatchBookingRequest)(nil),   // 8: onecab.v1.WatchBookingRequest
-	(*WatchBookingResponse)(nil),  // 9: onecab.v1.WatchBookingResponse
-	(*ListCitiesRequest)(nil),     // 10: onecab.v1.ListCitiesRequest
-	(*ListCitiesResponse)(nil),    // 11: onecab.v1.ListCitiesResponse
-	(*ResolveCityRequest)(nil),    // 12: onecab.v1.ResolveCityRequest
-	(*ResolveCityResponse)(nil),   // 13: onecab.v1.ResolveCityResponse
-	nil,                           // 14: onecab.v1.BookRideRequest.MetadataEntry
-	(*Point)(nil),                 // 15: onecab.v1.Point
-	(*Money)(nil),                 // 16: onecab.v1.Money
-	(*Card)(nil),                  // 17: onecab.v1.Card
-	(OnPartition)(0),              // 18: onecab.v1.OnPartition
-	(*Booking)(nil),               // 19: onecab.v1.Booking
-	(*DriverPosition)(nil),        // 20: onecab.v1.DriverPosition
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(CancelReason)(0),             // 22: onecab.v1.CancelReason
-	(*City)(nil),                  // 23: onecab.v1.City
+	(*BookRideRequest)(nil),           // 0: onecab.v1.BookRideRequest
+	(*BookRideResponse)(nil),          // 1: onecab.v1.BookRideResponse
+	(*GetBookingRequest)(nil),         // 2: onecab.v1.GetBookingRequest
+	(*GetBookingResponse)(nil),        // 3: onecab.v1.GetBookingResponse
+	(*ListBookingsRequest)(nil),       // 4: onecab.v1.ListBookingsRequest
+	(*ListBookingsResponse)(nil),      // 5: onecab.v1.ListBookingsResponse
+	(*CancelBookingRequest)(nil),      // 6: onecab.v1.CancelBookingRequest
+	(*CancelBookingResponse)(nil),     // 7: onecab.v1.CancelBookingResponse
+	(*GetBookingHistoryRequest)(nil),  // 8: onecab.v1.GetBookingHistoryRequest
+	(*GetBookingHistoryResponse)(nil), // 9: onecab.v1.GetBookingHistoryResponse
+	(*BookingChange)(nil),             // 10: onecab.v1.BookingChange
+	(*WatchBookingRequest)(nil),       // 11: onecab.v1.WatchBookingRequest
+	(*WatchBookingResponse)(nil),      // 12: onecab.v1.WatchBookingResponse
+	(*ListCitiesRequest)(nil),         // 13: onecab.v1.ListCitiesRequest
+	(*ListCitiesResponse)(nil),        // 14: onecab.v1.ListCitiesResponse
+	(*ResolveCityRequest)(nil),        // 15: onecab.v1.ResolveCityRequest
+	(*ResolveCityResponse)(nil),       // 16: onecab.v1.ResolveCityResponse
+	nil,                               // 17: onecab.v1.BookRideRequest.MetadataEntry
+	(*Point)(nil),                     // 18: onecab.v1.Point
+	(*Money)(nil),                     // 19: onecab.v1.Money
+	(*Card)(nil),                      // 20: onecab.v1.Card
+	(OnPartition)(0),                  // 21: onecab.v1.OnPartition
+	(*Booking)(nil),                   // 22: onecab.v1.Booking
+	(*DriverPosition)(nil),            // 23: onecab.v1.DriverPosition
+	(*timestamppb.Timestamp)(nil),     // 24: google.protobuf.Timestamp
+	(CancelReason)(0),                 // 25: onecab.v1.CancelReason
+	(EventType)(0),                    // 26: onecab.v1.EventType
+	(BookingState)(0),                 // 27: onecab.v1.BookingState
+	(*Conflict)(nil),                  // 28: onecab.v1.Conflict
+	(*City)(nil),                      // 29: onecab.v1.City
 }
 var file_onecab_v1_booking_service_proto_depIdxs = []int32{
-	15, // 0: onecab.v1.BookRideRequest.pickup:type_name -> onecab.v1.Point
-	15, // 1: onecab.v1.BookRideRequest.dropoff:type_name -> onecab.v1.Point
-	16, // 2: onecab.v1.BookRideRequest.estimated_fare:type_name -> onecab.v1.Money
-	17, // 3: onecab.v1.BookRideRequest.card:type_name -> onecab.v1.Card
-	14, // 4: onecab.v1.BookRideRequest.metadata:type_name -> onecab.v1.BookRideRequest.MetadataEntry
-	18, // 5: onecab.v1.BookRideRequest.on_partition:type_name -> onecab.v1.OnPartition
-	19, // 6: onecab.v1.BookRideResponse.booking:type_name -> onecab.v1.Booking
-	19, // 7: onecab.v1.GetBookingResponse.booking:type_name -> onecab.v1.Booking
-	20, // 8: onecab.v1.GetBookingResponse.driver_position:type_name -> onecab.v1.DriverPosition
-	21, // 9: onecab.v1.ListBookingsRequest.start_time:type_name -> google.protobuf.Timestamp
-	21, // 10: onecab.v1.ListBookingsRequest.end_time:type_name -> google.protobuf.Timestamp
-	19, // 11: onecab.v1.ListBookingsResponse.bookings:type_name -> onecab.v1.Booking
-	22, // 12: onecab.v1.CancelBookingRequest.reason:type_name -> onecab.v1.CancelReason
-	16, // 13: onecab.v1.CancelBookingRequest.fee:type_name -> onecab.v1.Money
-	18, // 14: onecab.v1.CancelBookingRequest.on_partition:type_name -> onecab.v1.OnPartition
-	19, // 15: onecab.v1.CancelBookingResponse.booking:type_name -> onecab.v1.Booking
-	19, // 16: onecab.v1.WatchBookingResponse.booking:type_name -> onecab.v1.Booking
-	20, // 17: onecab.v1.WatchBookingResponse.driver_position:type_name -> onecab.v1.DriverPosition
-	23, // 18: onecab.v1.ListCitiesResponse.cities:type_name -> onecab.v1.City
-	15, // 19: onecab.v1.ResolveCityRequest.point:type_name -> onecab.v1.Point
-	23, // 20: onecab.v1.ResolveCityResponse.cities:type_name -> onecab.v1.City
-	0,  // 21: onecab.v1.BookingService.BookRide:input_type -> onecab.v1.BookRideRequest
-	2,  // 22: onecab.v1.BookingService.GetBooking:input_type -> onecab.v1.GetBookingRequest
-	4,  // 23: onecab.v1.BookingService.ListBookings:input_type -> onecab.v1.ListBookingsRequest
-	6,  // 24: onecab.v1.BookingService.CancelBooking:input_type -> onecab.v1.CancelBookingRequest
-	8,  // 25: onecab.v1.BookingService.WatchBooking:input_type -> onecab.v1.WatchBookingRequest
-	10, // 26: onecab.v1.BookingService.ListCities:input_type -> onecab.v1.ListCitiesRequest
-	12, // 27: onecab.v1.BookingService.ResolveCity:input_type -> onecab.v1.ResolveCityRequest
-	1,  // 28: onecab.v1.BookingService.BookRide:output_type -> onecab.v1.BookRideResponse
-	3,  // 29: onecab.v1.BookingService.GetBooking:output_type -> onecab.v1.GetBookingResponse
-	5,  // 30: onecab.v1.BookingService.ListBookings:output_type -> onecab.v1.ListBookingsResponse
-	7,  // 31: onecab.v1.BookingService.CancelBooking:output_type -> onecab.v1.CancelBookingResponse
-	9,  // 32: onecab.v1.BookingService.WatchBooking:output_type -> onecab.v1.WatchBookingResponse
-	11, // 33: onecab.v1.BookingService.ListCities:output_type -> onecab.v1.ListCitiesResponse
-	13, // 34: onecab.v1.BookingService.ResolveCity:output_type -> onecab.v1.ResolveCityResponse
-	28, // [28:35] is the sub-list for method output_type
-	21, // [21:28] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	18, // 0: onecab.v1.BookRideRequest.pickup:type_name -> onecab.v1.Point
+	18, // 1: onecab.v1.BookRideRequest.dropoff:type_name -> onecab.v1.Point
+	19, // 2: onecab.v1.BookRideRequest.estimated_fare:type_name -> onecab.v1.Money
+	20, // 3: onecab.v1.BookRideRequest.card:type_name -> onecab.v1.Card
+	17, // 4: onecab.v1.BookRideRequest.metadata:type_name -> onecab.v1.BookRideRequest.MetadataEntry
+	21, // 5: onecab.v1.BookRideRequest.on_partition:type_name -> onecab.v1.OnPartition
+	22, // 6: onecab.v1.BookRideResponse.booking:type_name -> onecab.v1.Booking
+	22, // 7: onecab.v1.GetBookingResponse.booking:type_name -> onecab.v1.Booking
+	23, // 8: onecab.v1.GetBookingResponse.driver_position:type_name -> onecab.v1.DriverPosition
+	24, // 9: onecab.v1.ListBookingsRequest.start_time:type_name -> google.protobuf.Timestamp
+	24, // 10: onecab.v1.ListBookingsRequest.end_time:type_name -> google.protobuf.Timestamp
+	22, // 11: onecab.v1.ListBookingsResponse.bookings:type_name -> onecab.v1.Booking
+	25, // 12: onecab.v1.CancelBookingRequest.reason:type_name -> onecab.v1.CancelReason
+	19, // 13: onecab.v1.CancelBookingRequest.fee:type_name -> onecab.v1.Money
+	21, // 14: onecab.v1.CancelBookingRequest.on_partition:type_name -> onecab.v1.OnPartition
+	22, // 15: onecab.v1.CancelBookingResponse.booking:type_name -> onecab.v1.Booking
+	10, // 16: onecab.v1.GetBookingHistoryResponse.changes:type_name -> onecab.v1.BookingChange
+	22, // 17: onecab.v1.GetBookingHistoryResponse.booking:type_name -> onecab.v1.Booking
+	24, // 18: onecab.v1.BookingChange.time:type_name -> google.protobuf.Timestamp
+	26, // 19: onecab.v1.BookingChange.type:type_name -> onecab.v1.EventType
+	27, // 20: onecab.v1.BookingChange.state:type_name -> onecab.v1.BookingState
+	28, // 21: onecab.v1.BookingChange.verdict:type_name -> onecab.v1.Conflict
+	22, // 22: onecab.v1.WatchBookingResponse.booking:type_name -> onecab.v1.Booking
+	23, // 23: onecab.v1.WatchBookingResponse.driver_position:type_name -> onecab.v1.DriverPosition
+	29, // 24: onecab.v1.ListCitiesResponse.cities:type_name -> onecab.v1.City
+	18, // 25: onecab.v1.ResolveCityRequest.point:type_name -> onecab.v1.Point
+	29, // 26: onecab.v1.ResolveCityResponse.cities:type_name -> onecab.v1.City
+	0,  // 27: onecab.v1.BookingService.BookRide:input_type -> onecab.v1.BookRideRequest
+	2,  // 28: onecab.v1.BookingService.GetBooking:input_type -> onecab.v1.GetBookingRequest
+	4,  // 29: onecab.v1.BookingService.ListBookings:input_type -> onecab.v1.ListBookingsRequest
+	6,  // 30: onecab.v1.BookingService.CancelBooking:input_type -> onecab.v1.CancelBookingRequest
+	8,  // 31: onecab.v1.BookingService.GetBookingHistory:input_type -> onecab.v1.GetBookingHistoryRequest
+	11, // 32: onecab.v1.BookingService.WatchBooking:input_type -> onecab.v1.WatchBookingRequest
+	13, // 33: onecab.v1.BookingService.ListCities:input_type -> onecab.v1.ListCitiesRequest
+	15, // 34: onecab.v1.BookingService.ResolveCity:input_type -> onecab.v1.ResolveCityRequest
+	1,  // 35: onecab.v1.BookingService.BookRide:output_type -> onecab.v1.BookRideResponse
+	3,  // 36: onecab.v1.BookingService.GetBooking:output_type -> onecab.v1.GetBookingResponse
+	5,  // 37: onecab.v1.BookingService.ListBookings:output_type -> onecab.v1.ListBookingsResponse
+	7,  // 38: onecab.v1.BookingService.CancelBooking:output_type -> onecab.v1.CancelBookingResponse
+	9,  // 39: onecab.v1.BookingService.GetBookingHistory:output_type -> onecab.v1.GetBookingHistoryResponse
+	12, // 40: onecab.v1.BookingService.WatchBooking:output_type -> onecab.v1.WatchBookingResponse
+	14, // 41: onecab.v1.BookingService.ListCities:output_type -> onecab.v1.ListCitiesResponse
+	16, // 42: onecab.v1.BookingService.ResolveCity:output_type -> onecab.v1.ResolveCityResponse
+	35, // [35:43] is the sub-list for method output_type
+	27, // [27:35] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_onecab_v1_booking_service_proto_init() }
@@ -1035,6 +1298,8 @@ func file_onecab_v1_booking_service_proto_init() {
 	if File_onecab_v1_booking_service_proto != nil {
 		return
 	}
+	file_onecab_v1_conflict_proto_init()
+	file_onecab_v1_event_proto_init()
 	file_onecab_v1_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1042,7 +1307,7 @@ func file_onecab_v1_booking_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_onecab_v1_booking_service_proto_rawDesc), len(file_onecab_v1_booking_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

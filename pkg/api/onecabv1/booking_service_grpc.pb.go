@@ -19,13 +19,14 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	BookingService_BookRide_FullMethodName      = "/onecab.v1.BookingService/BookRide"
-	BookingService_GetBooking_FullMethodName    = "/onecab.v1.BookingService/GetBooking"
-	BookingService_ListBookings_FullMethodName  = "/onecab.v1.BookingService/ListBookings"
-	BookingService_CancelBooking_FullMethodName = "/onecab.v1.BookingService/CancelBooking"
-	BookingService_WatchBooking_FullMethodName  = "/onecab.v1.BookingService/WatchBooking"
-	BookingService_ListCities_FullMethodName    = "/onecab.v1.BookingService/ListCities"
-	BookingService_ResolveCity_FullMethodName   = "/onecab.v1.BookingService/ResolveCity"
+	BookingService_BookRide_FullMethodName          = "/onecab.v1.BookingService/BookRide"
+	BookingService_GetBooking_FullMethodName        = "/onecab.v1.BookingService/GetBooking"
+	BookingService_ListBookings_FullMethodName      = "/onecab.v1.BookingService/ListBookings"
+	BookingService_CancelBooking_FullMethodName     = "/onecab.v1.BookingService/CancelBooking"
+	BookingService_GetBookingHistory_FullMethodName = "/onecab.v1.BookingService/GetBookingHistory"
+	BookingService_WatchBooking_FullMethodName      = "/onecab.v1.BookingService/WatchBooking"
+	BookingService_ListCities_FullMethodName        = "/onecab.v1.BookingService/ListCities"
+	BookingService_ResolveCity_FullMethodName       = "/onecab.v1.BookingService/ResolveCity"
 )
 
 // BookingServiceClient is the client API for BookingService service.
@@ -44,6 +45,8 @@ type BookingServiceClient interface {
 	ListBookings(ctx context.Context, in *ListBookingsRequest, opts ...grpc.CallOption) (*ListBookingsResponse, error)
 	// Cancels a ride that has not begun.
 	CancelBooking(ctx context.Context, in *CancelBookingRequest, opts ...grpc.CallOption) (*CancelBookingResponse, error)
+	// Lists each change of a booking that the logs still hold, oldest first.
+	GetBookingHistory(ctx context.Context, in *GetBookingHistoryRequest, opts ...grpc.CallOption) (*GetBookingHistoryResponse, error)
 	// Sends the booking now and whenever it or its driver's position changes.
 	// Changes in quick succession may arrive as one.
 	WatchBooking(ctx context.Context, in *WatchBookingRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchBookingResponse], error)
@@ -95,6 +98,16 @@ func (c *bookingServiceClient) CancelBooking(ctx context.Context, in *CancelBook
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CancelBookingResponse)
 	err := c.cc.Invoke(ctx, BookingService_CancelBooking_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *bookingServiceClient) GetBookingHistory(ctx context.Context, in *GetBookingHistoryRequest, opts ...grpc.CallOption) (*GetBookingHistoryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetBookingHistoryResponse)
+	err := c.cc.Invoke(ctx, BookingService_GetBookingHistory_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -156,6 +169,8 @@ type BookingServiceServer interface {
 	ListBookings(context.Context, *ListBookingsRequest) (*ListBookingsResponse, error)
 	// Cancels a ride that has not begun.
 	CancelBooking(context.Context, *CancelBookingRequest) (*CancelBookingResponse, error)
+	// Lists each change of a booking that the logs still hold, oldest first.
+	GetBookingHistory(context.Context, *GetBookingHistoryRequest) (*GetBookingHistoryResponse, error)
 	// Sends the booking now and whenever it or its driver's position changes.
 	// Changes in quick succession may arrive as one.
 	WatchBooking(*WatchBookingRequest, grpc.ServerStreamingServer[WatchBookingResponse]) error
@@ -184,6 +199,9 @@ func (UnimplementedBookingServiceServer) ListBookings(context.Context, *ListBook
 }
 func (UnimplementedBookingServiceServer) CancelBooking(context.Context, *CancelBookingRequest) (*CancelBookingResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CancelBooking not implemented")
+}
+func (UnimplementedBookingServiceServer) GetBookingHistory(context.Context, *GetBookingHistoryRequest) (*GetBookingHistoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetBookingHistory not implemented")
 }
 func (UnimplementedBookingServiceServer) WatchBooking(*WatchBookingRequest, grpc.ServerStreamingServer[WatchBookingResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchBooking not implemented")
@@ -287,6 +305,24 @@ func _BookingService_CancelBooking_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _BookingService_GetBookingHistory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetBookingHistoryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BookingServiceServer).GetBookingHistory(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BookingService_GetBookingHistory_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BookingServiceServer).GetBookingHistory(ctx, req.(*GetBookingHistoryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _BookingService_WatchBooking_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(WatchBookingRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -356,6 +392,10 @@ var BookingService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CancelBooking",
 			Handler:    _BookingService_CancelBooking_Handler,
+		},
+		{
+			MethodName: "GetBookingHistory",
+			Handler:    _BookingService_GetBookingHistory_Handler,
 		},
 		{
 			MethodName: "ListCities",

@@ -216,12 +216,16 @@ type PaymentState int32
 const (
 	PaymentState_PAYMENT_STATE_UNSPECIFIED PaymentState = 0
 	// The booking has no card: the ride is paid elsewhere.
-	PaymentState_PAYMENT_STATE_NONE           PaymentState = 1
+	PaymentState_PAYMENT_STATE_NONE PaymentState = 1
+	// The ride gets no offer until the provider has answered.
 	PaymentState_PAYMENT_STATE_HOLD_REQUESTED PaymentState = 2
 	PaymentState_PAYMENT_STATE_HELD           PaymentState = 3
-	PaymentState_PAYMENT_STATE_DECLINED       PaymentState = 4
-	PaymentState_PAYMENT_STATE_VOIDED         PaymentState = 5
-	PaymentState_PAYMENT_STATE_CAPTURED       PaymentState = 6
+	// The provider refused the hold, or the charge that stood in for it.
+	PaymentState_PAYMENT_STATE_DECLINED PaymentState = 4
+	// The hold was released, or lapsed.
+	PaymentState_PAYMENT_STATE_VOIDED PaymentState = 5
+	// The rider was charged. That happens once at most.
+	PaymentState_PAYMENT_STATE_CAPTURED PaymentState = 6
 )
 
 // Enum value maps for PaymentState.

@@ -1,0 +1,52 @@
+package api
+
+import (
+	"context"
+	"strings"
+
+	"github.com/onecab/onecab/internal/gateway"
+	"github.com/onecab/onecab/internal/store"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+const (
+	mapDrivers = 1000
+	mapRides   = 200
+)
+
+func (s adminService) GetCityMap(ctx context.Context, req *onecabv1.GetCityMapRequest) (*onecabv1.GetCityMapResponse, error) {
+	var c check
+	if c.city(s.Topology, req.GetCityId()); c.err() != nil {
+		return nil, c.err()
+	}
+	city := req.GetCityId()
+	res, err := gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.GetCityMapResponse]{
+		City: city, Request: &onecabv1.GetCityMapRequest{CityId: city, WithoutOutline: true}, ReadOnly: true,
+		Serve:    func(ctx context.Context) (*onecabv1.GetCityMapResponse, error) { return s.cityMap(ctx, city, false) },
+		FromCopy: func(ctx context.Context) (*onecabv1.GetCityMapResponse, error) { return s.cityMap(ctx, city, true) },
+	})
+	if err == nil && !req.GetWithoutOutline() {
+		res.OutlineGeojson = strings.ToValidUTF8(strings.TrimPrefix(string(s.Topology.City(city).GeoJSON), "\ufeff"), "?")
+	}
+	return res, err
+}
+
+func (s adminService) cityMap(ctx context.Context, city string, stale bool) (*onecabv1.GetCityMapResponse, error) {
+	res := &onecabv1.GetCityMapResponse{Stale: stale}
+	rides, err := s.Store.List(ctx, store.Filter{City: city, Scope: store.Active}, mapRides)
+	for _, e := range rides {
+		res.Bookings = append(res.Bookings, e.Booking.View())
+	}
+	if err != nil || stale {
+		return res, err
+	}
+	drivers, sightings, err := s.Fleet.Sample(ctx, city, mapDrivers)
+	if err != nil {
+		return nil, err
+	}
+	states, err := s.Store.Drivers(ctx, drivers...)
+	for i, state := range states {
+		res.Drivers = append(res.Drivers, &onecabv1.GetCityMapResponse_Driver{Id: drivers[i], Location: pointOf(sightings[i].Point), Busy: state.Busy()})
+	}
+	return res, err
+}
