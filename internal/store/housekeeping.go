@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/onecab/onecab/internal/ledger"
-	"github.com/onecab/onecab/internal/wake"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -33,26 +32,6 @@ func (s *Store) ReleaseLease(ctx context.Context, holder string) error {
 func (s *Store) Downtime(ctx context.Context) (d time.Duration, err error) {
 	err = s.reads.QueryRow(ctx, `SELECT now() - renewed_at FROM lease`).Scan(&d)
 	return d, err
-}
-
-// CutLink cuts the link to a peer for a while from now; zero restores it.
-func (s *Store) CutLink(ctx context.Context, peer string, d time.Duration) error {
-	_, err := s.reads.Exec(ctx, `INSERT INTO link_cuts VALUES ($1, now() + $2::interval)
-		ON CONFLICT (peer) DO UPDATE SET ends_at = excluded.ends_at`, peer, d)
-	s.hub.Notify(wake.Links)
-	return err
-}
-
-// LinkCuts returns how much longer each cut link stays cut.
-func (s *Store) LinkCuts(ctx context.Context) (map[string]time.Duration, error) {
-	var (
-		peer string
-		left time.Duration
-		cuts = map[string]time.Duration{}
-	)
-	rows, _ := s.reads.Query(ctx, `SELECT peer, ends_at - now() FROM link_cuts WHERE ends_at > now()`)
-	_, err := pgx.ForEachRow(rows, []any{&peer, &left}, func() error { cuts[peer] = left; return nil })
-	return cuts, err
 }
 
 const raiseAlarm = `INSERT INTO alarms (kind, subject, message) VALUES ($1, $2, $3)
