@@ -1,0 +1,55 @@
+package batch_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/onecab/onecab/internal/batch"
+)
+
+func TestABatchIsWhatQueuedDuringTheLast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var (
+			batches [][]int
+			errOdd  = errors.New("odd")
+			proceed = make(chan struct{})
+		)
+		q := batch.New(3, 5, func(_ context.Context, items []int, errs []error) {
+			batches = append(batches, slices.Clone(items))
+			<-proceed
+			for i, item := range items {
+				errs[i] = []error{nil, errOdd}[item%2]
+			}
+		})
+		running, stop := context.WithCancel(t.Context())
+		go q.Run(running)
+		try := func(ctx context.Context, item int, want error) {
+			go func() { assert.Equal(t, want, q.Try(ctx, item), item) }()
+			synctest.Wait()
+		}
+		impatient, leave := context.WithCancel(t.Context())
+
+		try(t.Context(), 0, nil) // alone, with no wait
+		try(t.Context(), 1, errOdd)
+		try(impatient, 2, context.Canceled)
+		try(t.Context(), 3, errOdd)
+		try(t.Context(), 4, nil)
+		try(t.Context(), 5, errOdd)
+		try(t.Context(), 6, batch.ErrFull)
+		leave()
+		close(proceed)
+		synctest.Wait()
+		require.Equal(t, [][]int{{0}, {1, 3, 4}, {5}}, batches)
+
+		require.Equal(t, []error{nil, errOdd, nil, errOdd, nil, errOdd, nil}, q.Do(t.Context(), 0, 1, 2, 3, 4, 5, 6), "Do waits for room")
+		stop()
+		synctest.Wait()
+		require.Equal(t, batch.ErrStopped, q.Try(t.Context(), 0))
+	})
+}

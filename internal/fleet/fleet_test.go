@@ -1,0 +1,131 @@
+package fleet_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+	"github.com/paulmach/orb"
+	"github.com/paulmach/orb/geo"
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/onecab/onecab/internal/fleet"
+	"github.com/onecab/onecab/internal/testdb"
+	"github.com/onecab/onecab/internal/wake"
+)
+
+var (
+	pool   = fleet.Pool{City: "lon", VehicleType: "standard"}
+	centre = orb.Point{-0.128, 51.507}
+)
+
+type rig struct {
+	*fleet.Fleet
+	t      *testing.T
+	redis  *redis.Client
+	offset atomic.Int64
+}
+
+func (r *rig) now() time.Time { return time.Now().Add(time.Duration(r.offset.Load())) }
+
+// onBoth runs a test on real Redis, and on the stand-in that dev falls back to.
+func onBoth(t *testing.T, test func(*testing.T, *rig)) {
+	for name, url := range map[string]string{"redis": testdb.Redis(t), "miniredis": "redis://" + miniredis.RunT(t).Addr()} {
+		t.Run(name, func(t *testing.T) {
+			options, err := redis.ParseURL(url)
+			require.NoError(t, err)
+			r := &rig{t: t, redis: redis.NewClient(options)}
+			t.Cleanup(func() { _ = r.redis.Close() })
+			r.Fleet = fleet.New(r.redis, "region", fleet.DefaultSettings, time.Minute, &wake.Hub{}, r.now)
+			go r.Run(t.Context())
+			test(t, r)
+		})
+	}
+}
+
+func (r *rig) beat(p fleet.Pool, driver string, at orb.Point) {
+	require.NoError(r.t, r.Heartbeat(r.t.Context(), fleet.Beat{Pool: p, Driver: driver, Position: fleet.Position{Point: at, Recorded: r.now()}, Free: true}))
+}
+
+func (r *rig) claim(booking string, passed ...string) fleet.Find {
+	finds, err := r.Claim(r.t.Context(), pool, []fleet.Search{{Booking: booking, Pickup: centre, Passed: passed}})
+	require.NoError(r.t, err)
+	return finds[0]
+}
+
+func TestTheWideningSearchFindsTheNearestInTurn(t *testing.T) {
+	require.NoError(t, flag.Set("rapid.seed", "1"))
+	require.NoError(t, flag.Set("rapid.checks", "25"))
+	onBoth(t, func(t *testing.T, r *rig) {
+		rapid.Check(t, func(t *rapid.T) {
+			require.NoError(t, r.redis.FlushAll(t.Context()).Err())
+			// Distances 40 m apart, and off the radius: Redis is not exact to the metre.
+			steps := rapid.SliceOfNDistinct(rapid.IntRange(0, 170), 1, 25, rapid.ID).Draw(t, "steps")
+			var passed, want []string
+			for _, step := range slices.Sorted(slices.Values(steps)) {
+				driver, metres := fmt.Sprint(step), float64(step*40+20)
+				r.beat(pool, driver, geo.PointAtBearingAndDistance(centre, rapid.Float64Range(0, 360).Draw(t, "bearing"), metres))
+				if rapid.Bool().Draw(t, "passed") {
+					passed = append(passed, driver)
+				} else if metres < fleet.DefaultSettings.SearchRadiusMeters {
+					want = append(want, driver)
+				}
+			}
+			searches := make([]fleet.Search, len(want)+1)
+			for i := range searches {
+				searches[i] = fleet.Search{Booking: fmt.Sprint(i), Pickup: centre, Passed: passed}
+			}
+			finds, err := r.Claim(t.Context(), pool, searches)
+			require.NoError(t, err)
+			for i, driver := range append(want, "nobody") {
+				require.Equal(t, driver, cmp.Or(finds[i].Driver, "nobody"))
+			}
+		})
+	})
+}
+
+func TestAClaimBelongsToItsBooking(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		release := func(booking string) {
+			require.NoError(t, r.Release(t.Context(), []fleet.Release{{Pool: pool, Driver: "d", Booking: booking, Free: true}}))
+		}
+		r.beat(pool, "d", centre)
+		require.Equal(t, fleet.Find{Result: fleet.Claimed, Driver: "d"}, r.claim("first"))
+		r.beat(pool, "d", centre)
+		require.Equal(t, fleet.Claimed, r.claim("first").Result, "its own claim is no obstacle")
+		r.beat(pool, "d", centre)
+		require.Equal(t, fleet.ClaimedFirst, r.claim("second").Result)
+		release("second")
+		require.Equal(t, fleet.PoolIsEmpty, r.claim("second").Result, "only the holder releases")
+		release("first")
+		require.Equal(t, fleet.Claimed, r.claim("second").Result)
+	})
+}
+
+func TestDriversWhoAreGoneAreNotFoundAndAreForgotten(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		ctx := t.Context()
+		r.beat(pool, "silent", centre)
+		r.beat(pool, "silent and far", orb.Point{1, 51})
+		r.offset.Add(int64(31 * time.Second))
+		r.beat(pool, "offline", centre)
+		require.NoError(t, r.GoOffline(ctx, "lon", "offline"))
+		r.beat(pool, "changed cars", centre)
+		r.beat(fleet.Pool{City: "lon", VehicleType: "xl"}, "changed cars", centre)
+		require.Equal(t, fleet.CellIsEmpty, r.claim("booking").Result)
+		online, _, err := r.Sample(ctx, "lon", 10)
+		require.NoError(t, err)
+		require.Equal(t, []string{"changed cars"}, online)
+
+		r.offset.Add(int64(3 * time.Minute))
+		require.NoError(t, r.Prune(ctx, "lon"))
+		require.Empty(t, r.redis.Keys(ctx, "*").Val())
+	})
+}
