@@ -131,11 +131,11 @@ func (tx *txn) absorb(b *booking.Booking) bool {
 	// Only a successor replaces the version in use, however far a rival has come. An
 	// owner that wrote on two sides of a fork would count one write twice, and the
 	// revisions that clients see would go back.
-	rivals := slices.DeleteFunc(slices.Clone(s.Rivals), b.Supersedes)
+	s.Rivals = slices.DeleteFunc(slices.Clone(s.Rivals), b.Supersedes)
 	if s.Booking == nil || b.Supersedes(s.Booking) {
-		s.Entry = Entry{Booking: b, Rivals: rivals}
+		s.Entry = Entry{Booking: b, Rivals: s.Rivals}
 	} else {
-		s.Rivals = append(rivals, b)
+		s.Rivals = append(s.Rivals, b)
 	}
 	tx.touch(s)
 	for _, other := range tx.neighbours(s) {

@@ -39,6 +39,9 @@ type Command interface {
 	run(*txn) error
 }
 
+// These commands cannot fail, and return an error only to be commands.
+var _ = []Command{&Absorb{}, &Adopt{}, &Found{}, &Learn{}, &Thaw{}, &Take{}, &RenewEpochs{}, &RenewLog{}}
+
 // Source reads a region's stored state for one batch of commands.
 type Source interface {
 	// Open locks the region's log head and then reads. Until the batch's changes
