@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -26,8 +27,9 @@ func TestItBites(t *testing.T) {
 			run.Env = append(os.Environ(), schedulesVariable+"=", seedVariable+"=")
 			output, err := run.CombinedOutput()
 			require.Error(t, err, "the simulation passes without the %s", mutant.name)
-			require.Regexp(t, mutant.broken+`.*\n\s*replay: `+seedVariable+`=\d+`, string(output))
-			t.Logf("%s", output)
+			report := regexp.MustCompile(mutant.broken + `.*\n\s*replay: ` + seedVariable + `=\d+`).Find(output)
+			require.NotEmpty(t, report, "it fails for another reason:\n%s", output)
+			t.Logf("%s", report)
 		})
 	}
 }

@@ -126,19 +126,20 @@ func (d *driver) work(t *task) {
 
 func (d *driver) act(t *task, gateway *region, b *booking.Booking) {
 	var step ledger.Step
+	mishap := d.oneIn(8)
 	switch offer, offered := b.StandingOffer(); {
-	case offered && d.oneIn(8):
+	case offered && mishap:
 		step = ledger.Decline(d.name, offer.OfferID)
 	case offered:
 		_ = d.call(t, gateway, b.ID.City, &ledger.Accept{ID: b.ID, Actor: d.name, Driver: d.name, OfferID: offer.OfferID})
 		return
 	case !d.oneIn(4):
 		return // still driving
-	case b.Began && d.oneIn(8):
+	case b.Began && mishap:
 		step = ledger.CloseReview(pick(d.loop, []booking.State{booking.Completed, booking.Cancelled}), nil, "the driver rang")
 	case b.Began:
 		step = ledger.Complete(d.name, nil)
-	case d.oneIn(8):
+	case mishap:
 		step = ledger.Unassign(d.name)
 	case b.State == booking.Assigned:
 		step = ledger.Arrive(d.name)

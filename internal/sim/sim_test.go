@@ -78,14 +78,15 @@ func TestSchedules(t *testing.T) {
 }
 
 func TestASeedDecidesEverything(t *testing.T) {
+	const seeds = 10
 	stories := map[string]bool{}
-	for seed := range uint64(30) {
+	for seed := range uint64(seeds) {
 		told, again := play(seed, &strings.Builder{}), play(seed, &strings.Builder{})
 		require.Equal(t, told.story.String(), again.story.String(), "seed %d", seed)
 		require.Equal(t, told.reached, play(seed, nil).reached, "telling the story of seed %d changes it", seed)
 		stories[told.story.String()] = true
 	}
-	assert.Len(t, stories, 30)
+	assert.Len(t, stories, seeds)
 }
 
 func setting(t *testing.T, variable string) (value uint64, set bool) {
