@@ -38,6 +38,8 @@ type Node struct {
 	Cuts       *link.Cuts
 	Metrics    *telemetry.Metrics
 
+	// TakesCards reports whether a city has a payment provider.
+	TakesCards        func(city string) bool
 	HoldMarginPercent int64
 	LogRetention      time.Duration
 }
@@ -46,6 +48,7 @@ type Node struct {
 func (n *Node) Register(s grpc.ServiceRegistrar) {
 	onecabv1.RegisterBookingServiceServer(s, bookingService{Node: n})
 	onecabv1.RegisterDriverServiceServer(s, driverService{Node: n})
+	onecabv1.RegisterEventServiceServer(s, eventService{Node: n})
 	onecabv1.RegisterAdminServiceServer(s, adminService{Node: n})
 }
 

@@ -94,6 +94,10 @@ func (n *Node) locate(field string, p *onecabv1.Point) (*topology.City, error) {
 }
 
 func (s bookingService) book(ctx context.Context, order booking.Order) (*onecabv1.BookRideResponse, error) {
+	if order.Request.GetCard() != nil && !s.TakesCards(order.ID.City) {
+		return nil, apierror.Invalid(apierror.Violation{Field: "card", Problem: "cannot be taken: " + order.ID.City + " has no payment provider in " + s.Store.Region()})
+	}
+	order.Trace = telemetry.Parent(ctx)
 	c := &ledger.Book{Order: order, Actor: auth.Caller(ctx).Subject}
 	err := s.Store.Try(ctx, c)
 	// A booking in another region may have ended a moment ago. Only this refusal,

@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/paulmach/orb"
@@ -55,13 +54,11 @@ func (s bookingService) WatchBooking(req *onecabv1.WatchBookingRequest, stream g
 
 // read returns a booking as its owner has it or, if stale, from the region's copy.
 func (s bookingService) read(ctx context.Context, id booking.ID, stale bool) (*onecabv1.GetBookingResponse, error) {
-	b, err := s.Store.Booking(ctx, id)
-	if stale && errors.Is(err, ledger.ErrNotFound) {
-		return nil, gateway.ErrNoCopy // only the owner can say that there is no such booking
-	}
+	entry, err := s.entry(ctx, id, stale)
 	if err != nil {
 		return nil, err
 	}
+	b := entry.Booking
 	res := &onecabv1.GetBookingResponse{Booking: b.View(), Stale: stale}
 	if b.IsCab() && !stale {
 		ctx, cancel := context.WithTimeout(ctx, positionPatience)

@@ -119,6 +119,8 @@ func (c *check) card(card *onecabv1.Card, estimate *onecabv1.Money) {
 	switch hold := card.GetHoldAmount(); {
 	case hold == nil && estimate == nil:
 		c.fail("card.holdAmount", "is required when there is no estimatedFare")
+	case cmp.Or(hold, estimate).GetAmountMinor() == 0:
+		c.fail("card.holdAmount", "must be more than 0; a free ride needs no card")
 	case hold != nil && estimate != nil && hold.GetCurrencyCode() != estimate.GetCurrencyCode():
 		c.fail("card.holdAmount.currencyCode", "must be the currency of estimatedFare")
 	}

@@ -40,6 +40,13 @@ func (s adminService) status(ctx context.Context) (*onecabv1.GetStatusResponse, 
 	if res.OpenConflicts, err = s.Store.OpenConflicts(ctx); err != nil {
 		return nil, err
 	}
+	payments, dueSince, err := s.Store.Backlog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if res.UnsettledPayments = payments; payments > 0 {
+		res.PaymentDelaySeconds = max(0, time.Since(dueSince).Seconds())
+	}
 	res.Alarms, err = s.Alarms(ctx)
 	return res, err
 }

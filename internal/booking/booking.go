@@ -4,6 +4,7 @@
 package booking
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -29,11 +30,12 @@ type CancelReason = onecabv1.CancelReason
 
 // The reasons for a cancellation.
 const (
-	ByRider    = onecabv1.CancelReason_CANCEL_REASON_RIDER
-	ByOperator = onecabv1.CancelReason_CANCEL_REASON_OPERATOR
-	NoDriver   = onecabv1.CancelReason_CANCEL_REASON_NO_DRIVER
-	NoShow     = onecabv1.CancelReason_CANCEL_REASON_NO_SHOW
-	Duplicate  = onecabv1.CancelReason_CANCEL_REASON_DUPLICATE
+	ByRider      = onecabv1.CancelReason_CANCEL_REASON_RIDER
+	ByOperator   = onecabv1.CancelReason_CANCEL_REASON_OPERATOR
+	NoDriver     = onecabv1.CancelReason_CANCEL_REASON_NO_DRIVER
+	NoShow       = onecabv1.CancelReason_CANCEL_REASON_NO_SHOW
+	CardDeclined = onecabv1.CancelReason_CANCEL_REASON_PAYMENT_DECLINED
+	Duplicate    = onecabv1.CancelReason_CANCEL_REASON_DUPLICATE
 )
 
 // Booking is one version of a ride. It is immutable, and so is all that it
@@ -60,6 +62,11 @@ type Booking struct {
 	FinalFare    *onecabv1.Money
 	Cancellation Cancellation
 	Payment      *onecabv1.Payment // nil if the ride is paid elsewhere
+	// LostCard is the card of a request that lost a fork to one without a card.
+	LostCard *onecabv1.Card
+
+	// Trace joins the offers and payment steps to the trace of the BookRide, if it had one.
+	Trace string
 
 	Change Change // the write that made this version
 }
@@ -85,31 +92,32 @@ type Change struct {
 	Stamp
 }
 
-// ChangeKind names a transition. The numbers are stored.
-type ChangeKind int32
+// ChangeKind names a transition.
+type ChangeKind = onecabv1.EventType
 
 // The transitions.
 const (
-	ChangeBooked ChangeKind = iota + 1
-	ChangeOffered
-	ChangeOfferEnded
-	ChangeAssigned
-	ChangeArrived
-	ChangeStarted
-	ChangeCompleted
-	ChangeCancelled
-	ChangeUnassigned
-	ChangeUnderReview
-	ChangeMerged
-	ChangePrevailed
+	ChangeBooked      = onecabv1.EventType_EVENT_TYPE_BOOKED
+	ChangeOffered     = onecabv1.EventType_EVENT_TYPE_OFFERED
+	ChangeOfferEnded  = onecabv1.EventType_EVENT_TYPE_OFFER_ENDED
+	ChangeAssigned    = onecabv1.EventType_EVENT_TYPE_ASSIGNED
+	ChangeArrived     = onecabv1.EventType_EVENT_TYPE_ARRIVED
+	ChangeStarted     = onecabv1.EventType_EVENT_TYPE_STARTED
+	ChangeCompleted   = onecabv1.EventType_EVENT_TYPE_COMPLETED
+	ChangeCancelled   = onecabv1.EventType_EVENT_TYPE_CANCELLED
+	ChangeUnassigned  = onecabv1.EventType_EVENT_TYPE_UNASSIGNED
+	ChangeUnderReview = onecabv1.EventType_EVENT_TYPE_UNDER_REVIEW
+	ChangeMerged      = onecabv1.EventType_EVENT_TYPE_MERGED
+	ChangePrevailed   = onecabv1.EventType_EVENT_TYPE_PREVAILED
+	ChangePayment     = onecabv1.EventType_EVENT_TYPE_PAYMENT
 )
 
 // Limits are the deadlines of a ride.
 type Limits struct {
-	Offer         time.Duration `mapstructure:"offer"`          // for a driver to answer
-	Matching      time.Duration `mapstructure:"matching"`       // for any driver to accept
-	PickupSilence time.Duration `mapstructure:"pickup_silence"` // of a driver on the way
-	TripSilence   time.Duration `mapstructure:"trip_silence"`   // of a driver with the rider on board
+	Offer         time.Duration `mapstructure:"offer" yaml:"offer,omitempty"`                   // for a driver to answer
+	Matching      time.Duration `mapstructure:"matching" yaml:"matching,omitempty"`             // for any driver to accept
+	PickupSilence time.Duration `mapstructure:"pickup_silence" yaml:"pickup_silence,omitempty"` // of a driver on the way
+	TripSilence   time.Duration `mapstructure:"trip_silence" yaml:"trip_silence,omitempty"`     // of a driver with the rider on board
 }
 
 // DefaultLimits suit a city ride.
@@ -118,6 +126,11 @@ var DefaultLimits = Limits{
 	Matching:      2 * time.Minute,
 	PickupSilence: 2 * time.Minute,
 	TripSilence:   10 * time.Minute,
+}
+
+// Or fills the limits that are not set from others.
+func (l Limits) Or(other Limits) Limits {
+	return Limits{cmp.Or(l.Offer, other.Offer), cmp.Or(l.Matching, other.Matching), cmp.Or(l.PickupSilence, other.PickupSilence), cmp.Or(l.TripSilence, other.TripSilence)}
 }
 
 // Rider returns the rider's ID.
@@ -139,7 +152,7 @@ func (b *Booking) IsOpen() bool { return b.IsActive() || b.State == UnderReview 
 
 // IsWaiting reports whether the booking is ready for its next offer.
 func (b *Booking) IsWaiting() bool {
-	return b.State == Matching && b.Engaged() == "" && len(b.Turns) < maxTurns
+	return b.State == Matching && b.Engaged() == "" && len(b.Turns) < maxTurns && !b.awaitsHold()
 }
 
 // next starts the version that follows b.
@@ -150,7 +163,7 @@ func (b *Booking) next(kind ChangeKind, s Stamp) *Booking {
 	return &n
 }
 
-// writeID names the write that made b, uniquely among all regions.
-func (b *Booking) writeID() string {
+// WriteID names the write that made b, uniquely among all regions.
+func (b *Booking) WriteID() string {
 	return fmt.Sprintf("%s.%d.%d", b.ID, b.Change.Epoch, b.Vector.Count(b.Change.Epoch))
 }

@@ -36,7 +36,9 @@ func (b *Booking) Encode() ([]byte, error) {
 		CancelFee:    b.Cancellation.Fee,
 		SupersededBy: b.Cancellation.SupersededBy,
 		Payment:      b.Payment,
-		ChangeKind:   int32(b.Change.Kind),
+		LostCard:     b.LostCard,
+		Trace:        b.Trace,
+		ChangeKind:   b.Change.Kind,
 		ChangeActor:  b.Change.Actor,
 		ChangeEpoch:  int32(b.Change.Epoch),
 		ChangeTime:   b.Change.Time.UnixMicro(),
@@ -76,8 +78,10 @@ func Decode(data []byte) (*Booking, error) {
 		FinalFare:    v.GetFinalFare(),
 		Cancellation: Cancellation{v.GetCancelReason(), v.GetCancelNote(), v.GetCancelFee(), v.GetSupersededBy()},
 		Payment:      v.GetPayment(),
+		LostCard:     v.GetLostCard(),
+		Trace:        v.GetTrace(),
 		Change: Change{
-			ChangeKind(v.GetChangeKind()),
+			v.GetChangeKind(),
 			Stamp{fromMicros(v.GetChangeTime()), Epoch(v.GetChangeEpoch()), v.GetChangeActor()},
 		},
 	}

@@ -23,8 +23,8 @@ func roundTrip(t require.TestingT, b *Booking) *Booking {
 // requireSame compares every field, the messages among them by their content.
 func requireSame(t require.TestingT, want, got *Booking) {
 	split := func(b Booking) (Booking, proto.Message) {
-		messages := &peerv1.Version{Request: b.Request, FinalFare: b.FinalFare, CancelFee: b.Cancellation.Fee, Payment: b.Payment}
-		b.Request, b.FinalFare, b.Cancellation.Fee, b.Payment = nil, nil, nil, nil
+		messages := &peerv1.Version{Request: b.Request, FinalFare: b.FinalFare, CancelFee: b.Cancellation.Fee, Payment: b.Payment, LostCard: b.LostCard}
+		b.Request, b.FinalFare, b.Cancellation.Fee, b.Payment, b.LostCard = nil, nil, nil, nil, nil
 		b.Turns = append([]Turn{}, b.Turns...)
 		return b, messages
 	}
@@ -37,9 +37,10 @@ func requireSame(t require.TestingT, want, got *Booking) {
 func TestCodecKeepsEveryField(t *testing.T) {
 	r := request("k")
 	r.Card, r.Metadata = &onecabv1.Card{Customer: "c", PaymentMethod: "pm"}, map[string]string{"seat": "child"}
-	b := NewOrder("ayr", r, 10).Book(Stamp{noon, 101, "app"}, limits).under(202, assign("d1"), arrive("d1"))
+	b := NewOrder("ayr", r, 10).Book(Stamp{noon, 101, "app"}, limits)
+	b = b.Paid(Stamp{noon, 101, "payments"}, HoldRequested, &onecabv1.Payment{State: Held, Held: euros(900)}).under(202, assign("d1"), arrive("d1"))
 	b = b.cancel(Stamp{at(9), 202, "desk"}, Cancellation{Duplicate, "booked twice", euros(300), "bath-x"})
-	b.Seniority = at(-5)
+	b.Seniority, b.LostCard, b.Trace = at(-5), r.GetCard(), "00-trace"
 	requireSame(t, b, roundTrip(t, b))
 
 	rapid.Check(t, func(t *rapid.T) {

@@ -49,6 +49,7 @@ type Order struct {
 	ID          ID
 	Request     *Request
 	Fingerprint Fingerprint
+	Trace       string
 }
 
 // NewOrder prepares a valid request for booking in city. A card that names no
@@ -75,7 +76,7 @@ func NewOrder(city string, r *Request, holdMarginPercent int64) Order {
 			},
 		}
 	}
-	return Order{NewID(city, r.GetRiderId(), r.GetIdempotencyKey()), kept, FingerprintOf(r)}
+	return Order{ID: NewID(city, r.GetRiderId(), r.GetIdempotencyKey()), Request: kept, Fingerprint: FingerprintOf(r)}
 }
 
 // Retries reports whether o asks for b again.
@@ -93,10 +94,11 @@ func (o Order) Book(s Stamp, limits Limits) *Booking {
 		Seniority:    s.Time,
 		State:        Matching,
 		MatchBy:      s.Time.Add(limits.Matching),
+		Trace:        o.Trace,
 		Change:       Change{ChangeBooked, s},
 	}
 	if o.Request.GetCard() != nil {
-		b.Payment = &onecabv1.Payment{State: onecabv1.PaymentState_PAYMENT_STATE_HOLD_REQUESTED}
+		b.Payment = &onecabv1.Payment{State: HoldRequested}
 	}
 	return b
 }

@@ -16,7 +16,7 @@ func (b *Booking) Offer(s Stamp, limits Limits, driver string) *Booking {
 	}
 	n := b.next(ChangeOffered, s)
 	n.Turns = append(slices.Clip(b.Turns), Turn{
-		OfferID: n.writeID(),
+		OfferID: n.WriteID(),
 		Driver:  driver,
 		Outcome: Standing,
 		Time:    s.Time.Add(limits.Offer),

@@ -64,6 +64,7 @@ func Merge(s Stamp, limits Limits, a, b *Booking) Verdict {
 	merged.Created = earliest(a.Created, b.Created)
 	merged.Seniority = earliest(a.Seniority, b.Seniority)
 	merged.Turns = mergeTurns(ahead, behind, s)
+	merged.Payment, merged.LostCard = mergePayments(winner, loser)
 	if behind.State == Matching { // the side with less time left must not end the other's search
 		merged.MatchBy = Latest(ahead.MatchBy, behind.MatchBy)
 	}
@@ -167,13 +168,13 @@ func (b *Booking) loseRider(s Stamp, winner *Booking, why string) Verdict {
 }
 
 // JudgeDriver decides among one driver's cabs, acting as JudgeRider does.
-func JudgeDriver(cabs []*Booking, limits Limits, stamp func(city string) (Stamp, bool)) (verdicts []Verdict) {
+func JudgeDriver(cabs []*Booking, limits func(ID) Limits, stamp func(city string) (Stamp, bool)) (verdicts []Verdict) {
 	winner := slices.MinFunc(cabs, ByProgress)
 	for _, b := range cabs {
 		if s, ours := stamp(b.ID.City); ours && b != winner {
 			verdicts = append(verdicts, Verdict{
 				Rule: DriverRule, Winner: winner, Loser: b,
-				Result:        b.loseDriver(Overruled, s, limits),
+				Result:        b.loseDriver(Overruled, s, limits(b.ID)),
 				Why:           fmt.Sprintf("Driver %q had more than one booking. %s", b.Driver(), whyFurther(winner, b)),
 				NeedsOperator: b.Began,
 			})

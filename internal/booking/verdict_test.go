@@ -40,7 +40,7 @@ func TestEachOwnerJudgesOnlyItsOwn(t *testing.T) {
 		verdicts, heirs := JudgeRider(cabs, owning(city))
 		assert.Len(t, verdicts, losers)
 		assert.Empty(t, heirs)
-		assert.Len(t, JudgeDriver(cabs, limits, owning(city)), losers)
+		assert.Len(t, JudgeDriver(cabs, func(ID) Limits { return limits }, owning(city)), losers)
 	}
 }
 
@@ -56,7 +56,7 @@ func TestTheWinnerInACityInheritsSeniority(t *testing.T) {
 func TestABegunLoserGoesToReview(t *testing.T) {
 	rides := []*Booking{booked("ayr", "a", 101, 0).under(101, board("d1")), booked("bath", "b", 102, 9).under(102, board("d1"))}
 	byRider, _ := JudgeRider(rides, owning("bath"))
-	for _, verdicts := range [][]Verdict{byRider, JudgeDriver(rides, limits, owning("bath"))} {
+	for _, verdicts := range [][]Verdict{byRider, JudgeDriver(rides, func(ID) Limits { return limits }, owning("bath"))} {
 		require.Len(t, verdicts, 1)
 		assert.Equal(t, UnderReview, verdicts[0].Result.State)
 		assert.Equal(t, "d1", verdicts[0].Result.Engaged())
@@ -74,7 +74,7 @@ func TestDriverRule(t *testing.T) {
 		"the earlier wins":       {cab("a", 101, 0), cab("b", 101, 9)},
 	} {
 		t.Run(why, func(t *testing.T) {
-			verdicts := JudgeDriver([]*Booking{c.loser, c.winner}, limits, owning("ayr"))
+			verdicts := JudgeDriver([]*Booking{c.loser, c.winner}, func(ID) Limits { return limits }, owning("ayr"))
 			require.Len(t, verdicts, 1)
 			v := verdicts[0]
 			assert.Same(t, c.loser, v.Loser)

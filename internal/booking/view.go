@@ -10,7 +10,7 @@ var paidElsewhere = &onecabv1.Payment{State: onecabv1.PaymentState_PAYMENT_STATE
 
 // View returns the booking as clients see it. It shares b's immutable parts.
 func (b *Booking) View() *onecabv1.Booking {
-	view := &onecabv1.Booking{
+	return &onecabv1.Booking{
 		Id:             b.ID.String(),
 		RiderId:        b.Rider(),
 		CityId:         b.ID.City,
@@ -30,13 +30,9 @@ func (b *Booking) View() *onecabv1.Booking {
 		EstimatedFare:  b.Request.GetEstimatedFare(),
 		Card:           b.Request.GetCard(),
 		Metadata:       b.Request.GetMetadata(),
-		Payment:        b.Payment,
+		Payment:        b.paymentView(),
 		FinalFare:      b.FinalFare,
 	}
-	if b.Payment == nil {
-		view.Payment = paidElsewhere
-	}
-	return view
 }
 
 // OfferView returns the standing offer as its driver sees it, or nil.
@@ -76,7 +72,7 @@ func (v Verdict) View(region string) *onecabv1.Conflict {
 		outcome = onecabv1.ConflictOutcome_CONFLICT_OUTCOME_UNDER_REVIEW
 	}
 	return &onecabv1.Conflict{
-		Id:            v.Result.writeID(),
+		Id:            v.Result.WriteID(),
 		CityId:        v.Result.ID.City,
 		Rule:          v.Rule,
 		Outcome:       outcome,

@@ -40,7 +40,7 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		commands []*cobra.Command
 	}{
 		{"Run a cluster:", []*cobra.Command{a.demo(), a.dev(), a.serve(), a.token()}},
-		{"Work with rides:", []*cobra.Command{a.book(), a.get(), a.cancel(), a.simulate(), a.review()}},
+		{"Work with rides:", []*cobra.Command{a.book(), a.get(), a.history(), a.cancel(), a.simulate(), a.review()}},
 		{"Operate:", []*cobra.Command{a.status(), a.link(), a.city(), a.region(), a.conflicts()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title})

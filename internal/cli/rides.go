@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -86,6 +87,30 @@ func (a *app) get() *cobra.Command {
 	})
 }
 
+func (a *app) history() *cobra.Command {
+	return a.everyday("history BOOKING", "Show what happened to a booking, and why", func(ctx context.Context, api *client.Client, args []string) error {
+		res, err := api.GetBookingHistory(ctx, &onecabv1.GetBookingHistoryRequest{BookingId: args[0]})
+		if err != nil {
+			return err
+		}
+		return a.print(message{res}, func(p page) {
+			p.line("TIME\tREGION (EPOCH)\tBY\tWHAT")
+			for _, c := range res.GetChanges() {
+				p.line("%s\t%s (%d)\t%s\t%s", clock(c.GetTime()), c.GetRegion(), c.GetEpoch(), plain(c.GetActor()), plain(c.GetDescription()))
+				if verdict := c.GetVerdict(); verdict != nil {
+					p.line("\t\t\t%s", plain(verdict.GetExplanation()))
+				}
+			}
+			if res.GetIncomplete() {
+				p.line("Other changes are older than the logs.")
+			}
+			if res.GetStale() {
+				p.line("The owner is unreachable, so later changes may be missing.")
+			}
+		})
+	})
+}
+
 func (a *app) cancel() *cobra.Command {
 	var req onecabv1.CancelBookingRequest
 	cmd := a.everyday("cancel BOOKING", "Cancel a ride that has not begun", func(ctx context.Context, api *client.Client, args []string) error {
@@ -128,7 +153,10 @@ func printBooking(p page, b *onecabv1.Booking, stale bool) {
 	amount("Fee", b.GetCancelFee())
 	text("Note", b.GetCancelNote())
 	if b.GetCard() != nil {
-		text("Payment", words(b.GetPayment().GetState(), "PAYMENT_STATE_"))
+		text("Payment", strings.TrimSpace(words(b.GetPayment().GetState(), "PAYMENT_STATE_")+" "+b.GetPayment().GetDeclineCode()))
+		amount("Hold", b.GetPayment().GetHeld())
+		amount("Charged", b.GetPayment().GetCaptured())
+		amount("Outstanding", b.GetPayment().GetOutstanding())
 	}
 	if stale {
 		text("Stale", "the owner is unreachable; this is another region's copy")

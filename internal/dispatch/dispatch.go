@@ -57,8 +57,11 @@ func New(s *store.Store, f *fleet.Fleet, hub *wake.Hub, barrier Barrier, now fun
 func (d *Dispatcher) noteReleases(changes *ledger.Changes) {
 	for _, u := range changes.Updates {
 		before := u.Before.Booking
-		if before == nil || before.Engaged() == "" || before.Engaged() == u.After.Booking.Engaged() ||
-			d.store.Tenures()[before.ID.City].Owner != d.store.Region() {
+		if before == nil || before.Engaged() == "" || before.Engaged() == u.After.Booking.Engaged() {
+			continue
+		}
+		// A city that has just left has its claims here still, and may come back to them.
+		if t := d.store.Tenures()[before.ID.City]; t.Owner != d.store.Region() && d.now().Sub(t.Since) > d.fleet.ClaimLife() {
 			continue
 		}
 		pool := fleet.Pool{City: before.ID.City, VehicleType: before.Request.GetVehicleType()}

@@ -12,6 +12,7 @@ import (
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/fleet"
 	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/telemetry"
 	"github.com/onecab/onecab/internal/wake"
 )
 
@@ -135,6 +136,7 @@ func (r *round) offer(ctx context.Context, pool fleet.Pool, bookings []*booking.
 	var (
 		offers   []ledger.Command
 		releases []fleet.Release
+		spans    []func(error)
 	)
 	release := func(id booking.ID, driver string, free bool) {
 		releases = append(releases, fleet.Release{Pool: pool, Driver: driver, Booking: id.String(), Free: free})
@@ -147,12 +149,15 @@ func (r *round) offer(ctx context.Context, pool fleet.Pool, bookings []*booking.
 			release(bookings[i].ID, found.Driver, true)
 		case found.Result == fleet.Claimed:
 			offers = append(offers, &ledger.Offer{ID: bookings[i].ID, Driver: found.Driver, Cleared: r.cleared.Load()})
+			_, end := telemetry.Span(telemetry.Resume(ctx, bookings[i].Trace), "offer")
+			spans = append(spans, end)
 		case found.Result == fleet.CellIsEmpty && !again:
 			r.emptyCells[fleet.CellOf(searches[i].Pickup)] = true
 		}
 	}
 
 	for i, failed := range r.store.DoAll(ctx, offers) {
+		spans[i](failed)
 		switch o := offers[i].(*ledger.Offer); {
 		case failed != nil:
 			err = failed

@@ -1,9 +1,11 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
+	"time"
 
 	"github.com/paulmach/orb"
 	"github.com/redis/go-redis/v9"
@@ -71,9 +73,9 @@ type Find struct {
 // Claim gives each search, in order, the nearest free driver that is left, and
 // claims that driver for its booking. The claim expires by itself.
 func (f *Fleet) Claim(ctx context.Context, pool Pool, searches []Search) ([]Find, error) {
-	calls := make([]call, len(searches))
+	calls, reach := make([]call, len(searches)), cmp.Or(f.settings.CityRadius[pool.City], f.settings.SearchRadiusMeters)
 	for i, s := range searches {
-		reach, latitude := f.settings.SearchRadiusMeters, max(-MaxLatitude, min(s.Pickup.Lat(), MaxLatitude))
+		latitude := max(-MaxLatitude, min(s.Pickup.Lat(), MaxLatitude))
 		calls[i] = call{Pool: pool, args: []any{short(s.Pickup.Lon()), short(latitude), reach, reach + cellDiagonalMeters}}
 		for _, driver := range s.Passed {
 			calls[i].args = append(calls[i].args, driver)
@@ -109,6 +111,9 @@ func (f *Fleet) Claim(ctx context.Context, pool Pool, searches []Search) ([]Find
 	}
 	return finds, nil
 }
+
+// ClaimLife is how long a claim lasts unless it is released.
+func (f *Fleet) ClaimLife() time.Duration { return f.settings.Claim }
 
 // Release names a claim to end.
 type Release struct {

@@ -19,6 +19,8 @@ type Settings struct {
 	SearchRadiusMeters float64       `mapstructure:"search_radius_meters"`
 	HeartbeatTimeout   time.Duration `mapstructure:"heartbeat_timeout"` // after which a driver gets no offers
 	Claim              time.Duration `mapstructure:"claim"`             // how long a claim outlives a dead matcher
+	// CityRadius replaces SearchRadiusMeters in some cities.
+	CityRadius map[string]float64 `mapstructure:"-"`
 }
 
 // DefaultSettings suit a dense city.

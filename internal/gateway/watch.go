@@ -30,14 +30,25 @@ type Feed[Res any] struct {
 	Older func(next, last *Res) bool
 }
 
+// OpenStream counts a stream against the node's limit until done is called.
+func (g *Gateway) OpenStream() (done func(), err error) {
+	done = func() { g.streams.Add(-1) }
+	if g.streams.Add(1) > maxStreams {
+		done()
+		return nil, apierror.New(apierror.Overloaded, "this node has too many open streams")
+	}
+	return done, nil
+}
+
 // Watch sends a feed's state now and at each change. The stream outlives moves
 // of the city and partitions: it reads here, from the owner or from the copy,
 // whichever is right at the time.
 func Watch[Res any, P Message[Res]](g *Gateway, stream grpc.ServerStreamingServer[Res], f Feed[Res]) error {
-	defer g.streams.Add(-1)
-	if g.streams.Add(1) > maxStreams {
-		return apierror.New(apierror.Overloaded, "this node has too many open streams")
+	done, err := g.OpenStream()
+	if err != nil {
+		return err
 	}
+	defer done()
 	ctx := stream.Context()
 	changed := g.Hub.Watch(f.Topic, wake.Routes)
 	defer changed.Close()
@@ -59,7 +70,10 @@ func Watch[Res any, P Message[Res]](g *Gateway, stream grpc.ServerStreamingServe
 		if !ours {
 			switch fate, err := relay(ctx, g, t, f.Request, changed, send); fate {
 			case refused:
-				return err
+				if last == nil || apierror.ReasonOf(err) != apierror.BookingNotFound {
+					return err
+				}
+				pause = retryPause // the booking has yet to reach a region that took its city by force
 			case misdirected:
 				_ = g.awaitTenure(ctx, changed, t)
 				continue

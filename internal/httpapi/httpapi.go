@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/onecab/onecab/internal/api"
 	"github.com/onecab/onecab/internal/telemetry"
@@ -30,6 +31,7 @@ func New(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, erro
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}),
 		runtime.WithIncomingHeaderMatcher(passHeader),
 		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithForwardResponseOption(openStream),
 		runtime.WithErrorHandler(writeError),
 		runtime.WithRoutingErrorHandler(writeRoutingError),
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
@@ -52,6 +54,15 @@ func New(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, erro
 		r.Body = http.MaxBytesReader(w, r.Body, MaxRequestBytes)
 		mux.ServeHTTP(w, r)
 	}), err
+}
+
+// openStream sends a stream's status line at once: its first message may be hours away.
+func openStream(_ context.Context, w http.ResponseWriter, m proto.Message) error {
+	if m != nil {
+		return nil
+	}
+	w.Header().Set("Content-Type", "application/json")
+	return http.NewResponseController(w).Flush()
 }
 
 func passHeader(name string) (string, bool) {

@@ -46,7 +46,7 @@ func (c *Apply) run(tx *txn) error {
 		case r.PreviousTag != at.Tag:
 			return fmt.Errorf("%s: %w", r.Region, ErrDiverged)
 		}
-		tx.absorbNews(c.news[i], fmt.Sprintf("%s/%d", r.Region, r.At.Position))
+		tx.absorbNews(c.news[i], fmt.Sprintf("%s/%d", r.Region, r.At.Position), trailTo(r.Region, r.At))
 		for _, t := range c.news[i].Tenures {
 			tx.heal(r.Region, t)
 		}
@@ -67,7 +67,7 @@ func (c *Absorb) want(tx *txn) { tx.wantNews(c.News) }
 
 func (c *Absorb) run(tx *txn) error {
 	tx.fetchUntil(tx.now.Add(pagePatience))
-	c.Fresh = tx.absorbNews(c.News, c.From)
+	c.Fresh = tx.absorbNews(c.News, c.From, nil)
 	return nil
 }
 
@@ -102,12 +102,12 @@ func (tx *txn) wantNews(news News) {
 	}
 }
 
-func (tx *txn) absorbNews(news News, source string) (fresh int) {
+func (tx *txn) absorbNews(news News, source string, record Trail) (fresh int) {
 	for _, t := range news.Tenures {
 		tx.learn(t)
 	}
 	for _, b := range news.Versions {
-		if tx.absorb(b) {
+		if tx.absorb(b, record) {
 			fresh++
 		}
 	}
@@ -121,7 +121,7 @@ func (tx *txn) absorbNews(news News, source string) (fresh int) {
 
 // absorb takes in a version written elsewhere, and reports whether it was news.
 // It judges nothing: a booking that looks active now may end further down the log.
-func (tx *txn) absorb(b *booking.Booking) bool {
+func (tx *txn) absorb(b *booking.Booking, record Trail) bool {
 	s := tx.entry(b.ID)
 	if s == nil {
 		s = &slot{}
@@ -133,10 +133,11 @@ func (tx *txn) absorb(b *booking.Booking) bool {
 	// revisions that clients see would go back.
 	s.Rivals = slices.DeleteFunc(slices.Clone(s.Rivals), b.Supersedes)
 	if s.Booking == nil || b.Supersedes(s.Booking) {
-		s.Entry = Entry{Booking: b, Rivals: s.Rivals}
+		s.Entry = Entry{Booking: b, Rivals: s.Rivals, Trail: s.Trail}
 	} else {
 		s.Rivals = append(s.Rivals, b)
 	}
+	s.Trail = s.Trail.then(record)
 	tx.touch(s)
 	for _, other := range tx.neighbours(s) {
 		if other.Admitted && !other.Contested {

@@ -103,11 +103,11 @@ func (c *Judge) mergeForks(tx *txn) (docket []*slot) {
 			continue
 		}
 		for _, rival := range s.Rivals {
-			c.enforce(tx, booking.Merge(stamp, tx.Limits, s.Booking, rival))
+			c.enforce(tx, booking.Merge(stamp, tx.limits(s.Booking.ID), s.Booking, rival))
 		}
 		s.Rivals = nil
 		// A booking whose time ran out must not beat its rider's real one.
-		tx.write(s, s.Booking.Expire(stamp, tx.Limits, tx.now))
+		tx.write(s, s.Booking.Expire(stamp, tx.limits(s.Booking.ID), tx.now))
 		docket, queue = append(docket, s), append(queue, tx.neighbours(s)...)
 	}
 	return docket
@@ -127,7 +127,7 @@ func (c *Judge) judgeRider(tx *txn, rider string) {
 
 func (c *Judge) judgeDriver(tx *txn, driver string) {
 	cabs := tx.foresee(tx.cabsOf(driver), func(b *booking.Booking) bool { return b.IsCab() && b.Driver() == driver })
-	c.enforce(tx, booking.JudgeDriver(cabs, tx.Limits, tx.mayJudge)...)
+	c.enforce(tx, booking.JudgeDriver(cabs, tx.limits, tx.mayJudge)...)
 }
 
 // foresee returns the bookings that will match once other regions have merged
@@ -137,7 +137,7 @@ func (tx *txn) foresee(slots []*slot, match func(*booking.Booking) bool) (bookin
 	for _, s := range slots {
 		b := s.Booking
 		for _, rival := range s.Rivals {
-			b = booking.Merge(b.Change.Stamp, tx.Limits, b, rival).Result
+			b = booking.Merge(b.Change.Stamp, tx.limits(s.Booking.ID), b, rival).Result
 		}
 		if match(b) {
 			bookings = append(bookings, b)
@@ -172,7 +172,8 @@ func (tx *txn) admit(s *slot) {
 		s.Position = tx.nextPosition()
 		tx.logVersion(s.Booking)
 	}
-	s.Admitted, s.Contested, s.Due = true, false, s.Booking.Due(tx.Limits, tx.now)
+	s.Admitted, s.Contested = true, false
+	tx.schedule(s, tx.now)
 }
 
 // CloseConflict records that an operator has dealt with a conflict.

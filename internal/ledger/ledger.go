@@ -4,6 +4,7 @@
 package ledger
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -25,9 +26,13 @@ type Region struct {
 	Name   string
 	Number int32
 	Limits booking.Limits
-	Now    func() time.Time
-	Random func() int64
+	// CityLimits replace Limits in some cities.
+	CityLimits map[string]booking.Limits
+	Now        func() time.Time
+	Random     func() int64
 }
+
+func (r *Region) limits(id booking.ID) booking.Limits { return cmp.Or(r.CityLimits[id.City], r.Limits) }
 
 // Command is one request to change the region. It keeps its results in its own
 // fields, and must bear being run again after a failed commit.
@@ -83,9 +88,12 @@ type Entry struct {
 	Contested bool
 	// Due is when an admitted entry's deadlines next need a look.
 	Due time.Time
+	// PayAt is when an admitted entry's next payment step is due, if it has one.
+	PayAt time.Time
 	// Position is where the entry first stands in the region's own log. A barrier
 	// must have passed it before any offer.
 	Position int64
+	Trail    Trail
 }
 
 // Versions returns the booking and its rivals.
@@ -95,7 +103,7 @@ func (e Entry) Versions() []*booking.Booking {
 
 // Unsettled reports whether the reconciler of the city's owner has work here.
 func (e Entry) Unsettled() bool {
-	return len(e.Rivals) > 0 || e.Contested || !e.Admitted && e.Booking.IsOpen()
+	return len(e.Rivals) > 0 || e.Contested || !e.Admitted && (e.Booking.IsOpen() || e.Booking.NeedsPayment())
 }
 
 // Update is a change to one entry. Before.Booking is nil if the entry is new.

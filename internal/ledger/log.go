@@ -114,10 +114,18 @@ func storable(names ...string) bool { return !slices.ContainsFunc(names, booking
 type outbox struct {
 	payload peerv1.Payload
 	bytes   int
+	trail   Trail // to that record, once asked for
 }
 
 // nextPosition is where the region's next record will stand.
 func (tx *txn) nextPosition() int64 { return tx.Cursors[tx.Name].Position + 1 }
+
+func (tx *txn) nextRecord() Trail {
+	if tx.outbox.trail == nil {
+		tx.outbox.trail = trailTo(tx.Name, Cursor{Incarnation: tx.Cursors[tx.Name].Incarnation, Position: tx.nextPosition()})
+	}
+	return tx.outbox.trail
+}
 
 func (tx *txn) logVersion(b *booking.Booking) {
 	data, err := b.Encode()

@@ -40,7 +40,7 @@ func (c *Book) run(tx *txn) error {
 	if active := tx.activeOf(c.Order.Request.GetRiderId()); len(active) > 0 {
 		return &booking.RiderBusyError{Active: active[0].Booking.ID}
 	}
-	c.Result = c.Order.Book(stamp, tx.Limits)
+	c.Result = c.Order.Book(stamp, tx.limits(c.Order.ID))
 	tx.write(&slot{Entry: Entry{Admitted: true, Position: tx.nextPosition()}}, c.Result)
 	return nil
 }
@@ -88,7 +88,7 @@ func (c *Change) run(tx *txn) error {
 	if err != nil {
 		return err
 	}
-	if c.Result, err = c.Step(s.Booking, stamp, tx.Limits); err != nil {
+	if c.Result, err = c.Step(s.Booking, stamp, tx.limits(c.ID)); err != nil {
 		return err
 	}
 	tx.write(s, c.Result)
@@ -117,7 +117,7 @@ func (c *Offer) run(tx *txn) error {
 	}
 	c.DriverBusy = slices.ContainsFunc(tx.engaging(c.Driver), func(other *slot) bool { return other != s })
 	if s.Admitted && s.Position <= c.Cleared && !c.DriverBusy && tx.mayGetCab(s.Booking) {
-		tx.write(s, s.Booking.Offer(stamp, tx.Limits, c.Driver))
+		tx.write(s, s.Booking.Offer(stamp, tx.limits(c.ID), c.Driver))
 	}
 	c.Stands = s.Booking.Engaged() == c.Driver
 	return nil
@@ -180,8 +180,8 @@ func (c *Expire) run(tx *txn) error {
 	}
 	// A driver cannot have been silent to this region before it had the city.
 	heard := booking.Latest(c.Heard, tx.Tenures[c.ID.City].Since)
-	tx.write(s, s.Booking.Expire(stamp, tx.Limits, heard))
-	s.Due = s.Booking.Due(tx.Limits, heard)
+	tx.write(s, s.Booking.Expire(stamp, tx.limits(c.ID), heard))
+	s.Due = s.Booking.Due(tx.limits(c.ID), heard)
 	tx.touch(s)
 	return nil
 }

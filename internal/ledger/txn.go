@@ -118,7 +118,7 @@ func (tx *txn) add(entries []Entry) {
 }
 
 // Disowned returns the entry as it stands once its city belongs to another region.
-func (e Entry) Disowned() Entry { return Entry{Booking: e.Booking, Rivals: e.Rivals} }
+func (e Entry) Disowned() Entry { return Entry{Booking: e.Booking, Rivals: e.Rivals, Trail: e.Trail} }
 
 func (tx *txn) index(s *slot) {
 	b := s.Booking
@@ -188,10 +188,18 @@ func (tx *txn) write(s *slot, next *booking.Booking) {
 	}
 	s.Booking = next
 	if s.Admitted {
-		s.Due = next.Due(tx.Limits, time.Time{})
+		tx.schedule(s, time.Time{})
 	}
 	tx.touch(s)
+	s.Trail = s.Trail.then(tx.nextRecord())
 	tx.logVersion(next)
+}
+
+// schedule notes when an admitted entry next needs the region's own work.
+func (tx *txn) schedule(s *slot, heard time.Time) {
+	if s.Due, s.PayAt = s.Booking.Due(tx.limits(s.Booking.ID), heard), (time.Time{}); s.Booking.NeedsPayment() {
+		s.PayAt = tx.now
+	}
 }
 
 // seal turns the working set into changes.

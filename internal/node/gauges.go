@@ -41,6 +41,11 @@ func (n *node) addGauges() error {
 				open, err := n.Store.OpenConflicts(ctx)
 				return single(int(open), err)
 			}),
+		n.Metrics.Gauge("onecab_unsettled_holds", "Bookings that await a hold, a capture, a void or a charge.", "",
+			func(ctx context.Context) map[string]float64 {
+				payments, _, err := n.Store.Backlog(ctx)
+				return single(int(payments), err)
+			}),
 		n.Metrics.Gauge("onecab_alarms", "Alarms that need an operator; onecab status lists them.", "",
 			func(ctx context.Context) map[string]float64 {
 				alarms, err := n.Alarms(ctx)

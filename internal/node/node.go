@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/onecab/onecab/internal/api"
 	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/config"
 	"github.com/onecab/onecab/internal/dispatch"
 	"github.com/onecab/onecab/internal/fleet"
@@ -24,6 +24,7 @@ import (
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/link"
 	"github.com/onecab/onecab/internal/ownership"
+	"github.com/onecab/onecab/internal/payment"
 	"github.com/onecab/onecab/internal/peer"
 	"github.com/onecab/onecab/internal/reconcile"
 	"github.com/onecab/onecab/internal/replication"
@@ -40,6 +41,7 @@ type node struct {
 	redis      redis.UniversalClient
 	dispatcher *dispatch.Dispatcher
 	deadlines  *dispatch.Deadlines
+	accounts   []payment.Account
 	leading    atomic.Bool
 }
 
@@ -60,7 +62,13 @@ func Run(ctx context.Context, c config.Node, ready func()) error {
 		return err
 	}
 	defer func() { _ = n.redis.Close() }()
-	region := &ledger.Region{Name: c.Region, Number: n.Topology.Region(c.Region).Number, Limits: c.Limits, Now: time.Now, Random: rand.Int64}
+	region := &ledger.Region{
+		Name: c.Region, Number: n.Topology.Region(c.Region).Number, Now: time.Now, Random: rand.Int64,
+		Limits: c.Limits, CityLimits: map[string]booking.Limits{},
+	}
+	for _, city := range n.Topology.Cities {
+		region.CityLimits[city.ID] = city.Limits.Or(c.Limits)
+	}
 	if n.Store, err = store.Open(ctx, c.PostgresURL, region, n.Hub); err != nil {
 		return err
 	}
@@ -124,23 +132,6 @@ func (n *node) load() (token auth.Bearer, err error) {
 	return token, nil
 }
 
-// connectRedis only warns if Redis is away: the region books without it.
-func (n *node) connectRedis(ctx context.Context) error {
-	options, err := redis.ParseURL(n.config.RedisURL)
-	if err != nil {
-		return errors.New("redis_url must be a URL such as redis://:PASSWORD@HOST:PORT/0") // the cause would quote the password
-	}
-	options.ContextTimeoutEnabled = true
-	options.DialerRetries = 1
-	n.redis = redis.NewClient(options)
-	if err := n.redis.Ping(ctx).Err(); err != nil {
-		slog.Warn("Redis does not answer; no ride gets a driver until it does", "error", err)
-	} else if policy := n.redis.ConfigGet(ctx, "maxmemory-policy").Val()["maxmemory-policy"]; policy != "" && policy != "noeviction" {
-		return fmt.Errorf("maxmemory-policy is %s in Redis, which would evict claims and drivers; set it to noeviction", policy)
-	}
-	return nil
-}
-
 func (n *node) assemble(ctx context.Context, token auth.Bearer) (err error) {
 	c := n.config
 	n.HoldMarginPercent, n.LogRetention = c.Payments.HoldMarginPercent, c.LogRetention
@@ -151,14 +142,20 @@ func (n *node) assemble(ctx context.Context, token auth.Bearer) (err error) {
 	if err != nil {
 		return err
 	}
-	n.Fleet = fleet.New(n.redis, c.Region, c.Dispatch, max(c.Limits.PickupSilence, c.Limits.TripSilence), n.Hub, time.Now)
+	silence := max(c.Limits.PickupSilence, c.Limits.TripSilence)
+	c.Dispatch.CityRadius = map[string]float64{}
+	for _, city := range n.Topology.Cities {
+		c.Dispatch.CityRadius[city.ID] = city.SearchRadiusMeters
+		silence = max(silence, city.Limits.PickupSilence, city.Limits.TripSilence)
+	}
+	n.Fleet = fleet.New(n.redis, c.Region, c.Dispatch, silence, n.Hub, time.Now)
 	n.deadlines = dispatch.NewDeadlines(n.Store, n.Fleet, time.Now, downtime)
 	n.Cuts = link.New(n.Store.LinkCuts)
 	n.Mesh = peer.NewMesh(n.Topology, n.Store, n.Cuts, n.Hub, token, n.deadlines.Applied)
 	n.Replicator = replication.New(n.Store, n.Mesh, n.Hub, n.Metrics)
 	n.Mover = &ownership.Mover{Store: n.Store, Mesh: n.Mesh, Replicator: n.Replicator}
 	n.dispatcher = dispatch.New(n.Store, n.Fleet, n.Hub, n.Replicator.Barrier, time.Now)
-	return errors.Join(n.Cuts.Refresh(ctx), n.addGauges())
+	return errors.Join(n.loadAccounts(), n.Cuts.Refresh(ctx), n.addGauges())
 }
 
 // lead does the work that one node of the region does at a time, until ctx ends.
@@ -170,5 +167,8 @@ func (n *node) lead(ctx context.Context) {
 	wg.Go(func() { n.Replicator.Lead(ctx, n.config.LogRetention) })
 	wg.Go(func() { n.dispatcher.Lead(ctx) })
 	wg.Go(func() { reconciler.Lead(ctx) })
+	for _, account := range n.accounts {
+		wg.Go(func() { (&payment.Worker{Account: account, Store: n.Store, Hub: n.Hub, Metrics: n.Metrics}).Lead(ctx) })
+	}
 	wg.Wait()
 }

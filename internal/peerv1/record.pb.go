@@ -44,11 +44,12 @@ type Version struct {
 	CancelFee     *onecabv1.Money           `protobuf:"bytes,17,opt,name=cancel_fee,json=cancelFee,proto3" json:"cancel_fee,omitempty"`
 	SupersededBy  string                    `protobuf:"bytes,18,opt,name=superseded_by,json=supersededBy,proto3" json:"superseded_by,omitempty"`
 	Payment       *onecabv1.Payment         `protobuf:"bytes,19,opt,name=payment,proto3" json:"payment,omitempty"`
-	ChangeKind    int32                     `protobuf:"varint,20,opt,name=change_kind,json=changeKind,proto3" json:"change_kind,omitempty"`
+	ChangeKind    onecabv1.EventType        `protobuf:"varint,20,opt,name=change_kind,json=changeKind,proto3,enum=onecab.v1.EventType" json:"change_kind,omitempty"`
 	ChangeActor   string                    `protobuf:"bytes,21,opt,name=change_actor,json=changeActor,proto3" json:"change_actor,omitempty"`
 	ChangeEpoch   int32                     `protobuf:"varint,22,opt,name=change_epoch,json=changeEpoch,proto3" json:"change_epoch,omitempty"`
 	ChangeTime    int64                     `protobuf:"varint,23,opt,name=change_time,json=changeTime,proto3" json:"change_time,omitempty"`
 	LostCard      *onecabv1.Card            `protobuf:"bytes,24,opt,name=lost_card,json=lostCard,proto3" json:"lost_card,omitempty"`
+	Trace         string                    `protobuf:"bytes,25,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,11 +217,11 @@ func (x *Version) GetPayment() *onecabv1.Payment {
 	return nil
 }
 
-func (x *Version) GetChangeKind() int32 {
+func (x *Version) GetChangeKind() onecabv1.EventType {
 	if x != nil {
 		return x.ChangeKind
 	}
-	return 0
+	return onecabv1.EventType(0)
 }
 
 func (x *Version) GetChangeActor() string {
@@ -249,6 +250,13 @@ func (x *Version) GetLostCard() *onecabv1.Card {
 		return x.LostCard
 	}
 	return nil
+}
+
+func (x *Version) GetTrace() string {
+	if x != nil {
+		return x.Trace
+	}
+	return ""
 }
 
 // A region's ownership of a city.
@@ -525,6 +533,51 @@ func (x *Record) GetPayload() []byte {
 	return nil
 }
 
+// The log records that hold one booking's versions. It is stored, and never sent.
+type Trail struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Records       []*Cursor              `protobuf:"bytes,1,rep,name=records,proto3" json:"records,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trail) Reset() {
+	*x = Trail{}
+	mi := &file_onecab_peer_v1_record_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trail) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trail) ProtoMessage() {}
+
+func (x *Trail) ProtoReflect() protoreflect.Message {
+	mi := &file_onecab_peer_v1_record_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trail.ProtoReflect.Descriptor instead.
+func (*Trail) Descriptor() ([]byte, []int) {
+	return file_onecab_peer_v1_record_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Trail) GetRecords() []*Cursor {
+	if x != nil {
+		return x.Records
+	}
+	return nil
+}
+
 type Version_Writes struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Epoch         int32                  `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
@@ -535,7 +588,7 @@ type Version_Writes struct {
 
 func (x *Version_Writes) Reset() {
 	*x = Version_Writes{}
-	mi := &file_onecab_peer_v1_record_proto_msgTypes[5]
+	mi := &file_onecab_peer_v1_record_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -547,7 +600,7 @@ func (x *Version_Writes) String() string {
 func (*Version_Writes) ProtoMessage() {}
 
 func (x *Version_Writes) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_peer_v1_record_proto_msgTypes[5]
+	mi := &file_onecab_peer_v1_record_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -590,7 +643,7 @@ type Version_Turn struct {
 
 func (x *Version_Turn) Reset() {
 	*x = Version_Turn{}
-	mi := &file_onecab_peer_v1_record_proto_msgTypes[6]
+	mi := &file_onecab_peer_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -602,7 +655,7 @@ func (x *Version_Turn) String() string {
 func (*Version_Turn) ProtoMessage() {}
 
 func (x *Version_Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_peer_v1_record_proto_msgTypes[6]
+	mi := &file_onecab_peer_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -657,7 +710,7 @@ var File_onecab_peer_v1_record_proto protoreflect.FileDescriptor
 
 const file_onecab_peer_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1bonecab/peer/v1/record.proto\x12\x0eonecab.peer.v1\x1a\x1fonecab/v1/booking_service.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/types.proto\"\xcf\b\n" +
+	"\x1bonecab/peer/v1/record.proto\x12\x0eonecab.peer.v1\x1a\x1fonecab/v1/booking_service.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/event.proto\x1a\x15onecab/v1/types.proto\"\xfb\b\n" +
 	"\aVersion\x12\x12\n" +
 	"\x04city\x18\x01 \x01(\tR\x04city\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x124\n" +
@@ -681,14 +734,15 @@ const file_onecab_peer_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"cancel_fee\x18\x11 \x01(\v2\x10.onecab.v1.MoneyR\tcancelFee\x12#\n" +
 	"\rsuperseded_by\x18\x12 \x01(\tR\fsupersededBy\x12,\n" +
-	"\apayment\x18\x13 \x01(\v2\x12.onecab.v1.PaymentR\apayment\x12\x1f\n" +
-	"\vchange_kind\x18\x14 \x01(\x05R\n" +
+	"\apayment\x18\x13 \x01(\v2\x12.onecab.v1.PaymentR\apayment\x125\n" +
+	"\vchange_kind\x18\x14 \x01(\x0e2\x14.onecab.v1.EventTypeR\n" +
 	"changeKind\x12!\n" +
 	"\fchange_actor\x18\x15 \x01(\tR\vchangeActor\x12!\n" +
 	"\fchange_epoch\x18\x16 \x01(\x05R\vchangeEpoch\x12\x1f\n" +
 	"\vchange_time\x18\x17 \x01(\x03R\n" +
 	"changeTime\x12,\n" +
-	"\tlost_card\x18\x18 \x01(\v2\x0f.onecab.v1.CardR\blostCard\x1a4\n" +
+	"\tlost_card\x18\x18 \x01(\v2\x0f.onecab.v1.CardR\blostCard\x12\x14\n" +
+	"\x05trace\x18\x19 \x01(\tR\x05trace\x1a4\n" +
 	"\x06Writes\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x1a}\n" +
@@ -717,7 +771,9 @@ const file_onecab_peer_v1_record_proto_rawDesc = "" +
 	"\x02at\x18\x01 \x01(\v2\x16.onecab.peer.v1.CursorR\x02at\x12!\n" +
 	"\fprevious_tag\x18\x02 \x01(\x10R\vpreviousTag\x12\x18\n" +
 	"\awritten\x18\x03 \x01(\x03R\awritten\x12\x18\n" +
-	"\apayload\x18\x04 \x01(\fR\apayloadB*Z(github.com/onecab/onecab/internal/peerv1b\x06proto3"
+	"\apayload\x18\x04 \x01(\fR\apayload\"9\n" +
+	"\x05Trail\x120\n" +
+	"\arecords\x18\x01 \x03(\v2\x16.onecab.peer.v1.CursorR\arecordsB*Z(github.com/onecab/onecab/internal/peerv1b\x06proto3"
 
 var (
 	file_onecab_peer_v1_record_proto_rawDescOnce sync.Once
@@ -731,41 +787,45 @@ func file_onecab_peer_v1_record_proto_rawDescGZIP() []byte {
 	return file_onecab_peer_v1_record_proto_rawDescData
 }
 
-var file_onecab_peer_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_onecab_peer_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_onecab_peer_v1_record_proto_goTypes = []any{
 	(*Version)(nil),                  // 0: onecab.peer.v1.Version
 	(*Tenure)(nil),                   // 1: onecab.peer.v1.Tenure
 	(*Payload)(nil),                  // 2: onecab.peer.v1.Payload
 	(*Cursor)(nil),                   // 3: onecab.peer.v1.Cursor
 	(*Record)(nil),                   // 4: onecab.peer.v1.Record
-	(*Version_Writes)(nil),           // 5: onecab.peer.v1.Version.Writes
-	(*Version_Turn)(nil),             // 6: onecab.peer.v1.Version.Turn
-	(*onecabv1.BookRideRequest)(nil), // 7: onecab.v1.BookRideRequest
-	(onecabv1.BookingState)(0),       // 8: onecab.v1.BookingState
-	(*onecabv1.Money)(nil),           // 9: onecab.v1.Money
-	(onecabv1.CancelReason)(0),       // 10: onecab.v1.CancelReason
-	(*onecabv1.Payment)(nil),         // 11: onecab.v1.Payment
-	(*onecabv1.Card)(nil),            // 12: onecab.v1.Card
-	(*onecabv1.Conflict)(nil),        // 13: onecab.v1.Conflict
+	(*Trail)(nil),                    // 5: onecab.peer.v1.Trail
+	(*Version_Writes)(nil),           // 6: onecab.peer.v1.Version.Writes
+	(*Version_Turn)(nil),             // 7: onecab.peer.v1.Version.Turn
+	(*onecabv1.BookRideRequest)(nil), // 8: onecab.v1.BookRideRequest
+	(onecabv1.BookingState)(0),       // 9: onecab.v1.BookingState
+	(*onecabv1.Money)(nil),           // 10: onecab.v1.Money
+	(onecabv1.CancelReason)(0),       // 11: onecab.v1.CancelReason
+	(*onecabv1.Payment)(nil),         // 12: onecab.v1.Payment
+	(onecabv1.EventType)(0),          // 13: onecab.v1.EventType
+	(*onecabv1.Card)(nil),            // 14: onecab.v1.Card
+	(*onecabv1.Conflict)(nil),        // 15: onecab.v1.Conflict
 }
 var file_onecab_peer_v1_record_proto_depIdxs = []int32{
-	7,  // 0: onecab.peer.v1.Version.request:type_name -> onecab.v1.BookRideRequest
-	5,  // 1: onecab.peer.v1.Version.vector:type_name -> onecab.peer.v1.Version.Writes
-	8,  // 2: onecab.peer.v1.Version.state:type_name -> onecab.v1.BookingState
-	6,  // 3: onecab.peer.v1.Version.turns:type_name -> onecab.peer.v1.Version.Turn
-	9,  // 4: onecab.peer.v1.Version.final_fare:type_name -> onecab.v1.Money
-	10, // 5: onecab.peer.v1.Version.cancel_reason:type_name -> onecab.v1.CancelReason
-	9,  // 6: onecab.peer.v1.Version.cancel_fee:type_name -> onecab.v1.Money
-	11, // 7: onecab.peer.v1.Version.payment:type_name -> onecab.v1.Payment
-	12, // 8: onecab.peer.v1.Version.lost_card:type_name -> onecab.v1.Card
-	1,  // 9: onecab.peer.v1.Payload.tenures:type_name -> onecab.peer.v1.Tenure
-	13, // 10: onecab.peer.v1.Payload.conflicts:type_name -> onecab.v1.Conflict
-	3,  // 11: onecab.peer.v1.Record.at:type_name -> onecab.peer.v1.Cursor
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	8,  // 0: onecab.peer.v1.Version.request:type_name -> onecab.v1.BookRideRequest
+	6,  // 1: onecab.peer.v1.Version.vector:type_name -> onecab.peer.v1.Version.Writes
+	9,  // 2: onecab.peer.v1.Version.state:type_name -> onecab.v1.BookingState
+	7,  // 3: onecab.peer.v1.Version.turns:type_name -> onecab.peer.v1.Version.Turn
+	10, // 4: onecab.peer.v1.Version.final_fare:type_name -> onecab.v1.Money
+	11, // 5: onecab.peer.v1.Version.cancel_reason:type_name -> onecab.v1.CancelReason
+	10, // 6: onecab.peer.v1.Version.cancel_fee:type_name -> onecab.v1.Money
+	12, // 7: onecab.peer.v1.Version.payment:type_name -> onecab.v1.Payment
+	13, // 8: onecab.peer.v1.Version.change_kind:type_name -> onecab.v1.EventType
+	14, // 9: onecab.peer.v1.Version.lost_card:type_name -> onecab.v1.Card
+	1,  // 10: onecab.peer.v1.Payload.tenures:type_name -> onecab.peer.v1.Tenure
+	15, // 11: onecab.peer.v1.Payload.conflicts:type_name -> onecab.v1.Conflict
+	3,  // 12: onecab.peer.v1.Record.at:type_name -> onecab.peer.v1.Cursor
+	3,  // 13: onecab.peer.v1.Trail.records:type_name -> onecab.peer.v1.Cursor
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_onecab_peer_v1_record_proto_init() }
@@ -779,7 +839,7 @@ func file_onecab_peer_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_onecab_peer_v1_record_proto_rawDesc), len(file_onecab_peer_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -16,12 +16,13 @@ import (
 // queueChanges queues the statements that store one batch.
 func queueChanges(b *pgx.Batch, c *ledger.Changes) error {
 	for _, city := range c.Lost {
-		// What ledger.Entry.Disowned does, for the entries where it matters: the open
-		// ones, which have a deadline or are under review.
+		// What ledger.Entry.Disowned does, for the entries where it matters: those
+		// that have a deadline, are under review or have a payment to settle.
 		const disown = `UPDATE bookings SET admitted = false, contested = false, unsettled = true,
-			due_at = NULL, waiting_for = NULL, position = 0 WHERE city = $1 AND `
+			due_at = NULL, pay_at = NULL, waiting_for = NULL, position = 0 WHERE city = $1 AND `
 		b.Queue(disown+`due_at IS NOT NULL`, city)
 		b.Queue(disown+`state = 5`, city)
+		b.Queue(disown+`pay_at IS NOT NULL`, city)
 	}
 	for _, t := range c.Tenures {
 		b.Queue(`INSERT INTO tenures AS t VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (city)

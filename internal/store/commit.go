@@ -167,6 +167,9 @@ func (s *Store) announce(ctx context.Context, changes *ledger.Changes) {
 		if u.After.Admitted && after.IsWaiting() {
 			note(wake.Waiting(after.ID.City))
 		}
+		if u.After.PayAt.Equal(changes.Time) {
+			note(wake.Payments)
+		}
 		if u.After.Unsettled() && tenures[after.ID.City].Owner == s.region.Name {
 			note(wake.Unsettled)
 		}

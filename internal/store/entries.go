@@ -15,11 +15,12 @@ import (
 	"github.com/onecab/onecab/internal/peerv1"
 )
 
-const entryColumns = `version, rivals, admitted, contested, due_at, position`
+const entryColumns = `version, rivals, admitted, contested, due_at, pay_at, position, trail`
 
 func scanEntry(row pgx.CollectableRow) (e ledger.Entry, err error) {
 	var version, rivals pgtype.DriverBytes // valid until the next row; decoding copies
-	if err := row.Scan(&version, &rivals, &e.Admitted, &e.Contested, (*zeronull.Timestamptz)(&e.Due), &e.Position); err != nil {
+	due, payAt := (*zeronull.Timestamptz)(&e.Due), (*zeronull.Timestamptz)(&e.PayAt)
+	if err := row.Scan(&version, &rivals, &e.Admitted, &e.Contested, due, payAt, &e.Position, (*[]byte)(&e.Trail)); err != nil {
 		return e, err
 	}
 	if e.Booking, err = booking.Decode(version); err == nil && rivals != nil {
@@ -51,12 +52,12 @@ func queueEntries(b *pgx.Batch, keys ledger.Keys, entries *[]ledger.Entry) {
 
 const (
 	changedColumns = `created_at, position, due_at, state, active, engaged, admitted, contested, unsettled,
-		driver, waiting_for, version, rivals`
+		driver, waiting_for, version, rivals, pay_at, trail`
 	changedValues = `u.created_at, u.position, u.due_at, u.state, u.active, u.engaged, u.admitted, u.contested, u.unsettled,
-		nullif(u.driver, ''), nullif(u.waiting_for, ''), u.version, u.rivals`
+		nullif(u.driver, ''), nullif(u.waiting_for, ''), u.version, u.rivals, u.pay_at, u.trail`
 	fromArrays = ` FROM unnest($1::uuid[], $2::text[], $3::text[], $4::int[], $5::int[], $6::timestamptz[], $7::bigint[],
 		$8::timestamptz[], $9::smallint[], $10::bool[], $11::bool[], $12::bool[], $13::bool[], $14::bool[],
-		$15::text[], $16::text[], $17::bytea[], $18::bytea[])
+		$15::text[], $16::text[], $17::bytea[], $18::bytea[], $19::timestamptz[], $20::bytea[])
 		AS u (digest, city, rider, expected, revision, ` + changedColumns + `)`
 
 	insertEntries = `INSERT INTO bookings (digest, city, rider, revision, ` + changedColumns + `)
@@ -139,6 +140,8 @@ func queueRows(b *pgx.Batch, sql string, updates []ledger.Update) error {
 		column(updates, func(u update) string { return waitingFor(&u.After) }),
 		column(updates, func(u update) []byte { return encoded(u.After.Booking.Encode()) }),
 		column(updates, func(u update) []byte { return encoded(encodeRivals(u.After.Rivals)) }),
+		column(updates, func(u update) zeronull.Timestamptz { return zeronull.Timestamptz(u.After.PayAt) }),
+		column(updates, func(u update) []byte { return u.After.Trail }),
 	)
 	return failed
 }

@@ -37,15 +37,15 @@ func (s *Store) UnderKey(ctx context.Context, digest booking.Digest) ([]ledger.E
 	return l.entries, nil
 }
 
-// Booking reads the region's version of a booking, or fails with ledger.ErrNotFound.
-func (s *Store) Booking(ctx context.Context, id booking.ID) (*booking.Booking, error) {
+// Entry reads what the region holds of a booking, or fails with ledger.ErrNotFound.
+func (s *Store) Entry(ctx context.Context, id booking.ID) (ledger.Entry, error) {
 	entries, err := s.UnderKey(ctx, id.Digest)
 	for _, e := range entries {
 		if e.Booking.ID == id {
-			return e.Booking, nil
+			return e, nil
 		}
 	}
-	return nil, cmp.Or(err, ledger.ErrNotFound)
+	return ledger.Entry{}, cmp.Or(err, ledger.ErrNotFound)
 }
 
 // Drivers reads the state of each of some drivers.

@@ -42,6 +42,9 @@ type City struct {
 	Region   string `mapstructure:"region"`
 	Boundary string `mapstructure:"boundary"`
 	Test     bool   `mapstructure:"test"`
+	// Those of these that are set replace the node's settings.
+	Limits             booking.Limits `mapstructure:"limits" yaml:"limits,omitempty"`
+	SearchRadiusMeters float64        `mapstructure:"search_radius_meters" yaml:"search_radius_meters,omitempty"`
 
 	GeoJSON []byte `mapstructure:"-" yaml:"-"`
 	shape   *boundary.Boundary
@@ -96,6 +99,8 @@ func (t *Topology) check() (m config.Mistakes) {
 	for i, c := range t.Cities {
 		m.Require(validName.MatchString(c.ID), "city ID %q %s", c.ID, nameRule)
 		m.Require(t.City(c.ID) == &t.Cities[i], "city %q is listed twice", c.ID)
+		m.Require(min(c.Limits.Offer, c.Limits.Matching, c.Limits.PickupSilence, c.Limits.TripSilence) >= 0 && c.SearchRadiusMeters >= 0,
+			"city %q: limits and search_radius_meters must not be negative", c.ID)
 		m.Require(t.Region(c.Region) != nil, "city %q: region %q is not listed", c.ID, c.Region)
 	}
 	return m

@@ -17,6 +17,7 @@ const (
 	Tenures   Topic = "tenures"   // the stored tenures changed
 	Routes    Topic = "routes"    // this node's view of owners or of reachable peers changed
 	Links     Topic = "links"     // a link was cut or restored
+	Payments  Topic = "payments"  // a payment needs a step
 	Unsettled Topic = "unsettled" // the reconciler has work
 )
 

@@ -24,6 +24,7 @@ import (
 type Client struct {
 	onecabv1.BookingServiceClient
 	onecabv1.DriverServiceClient
+	onecabv1.EventServiceClient
 	onecabv1.AdminServiceClient
 
 	router *router
@@ -57,6 +58,7 @@ func New(addresses []string, token string, options ...Option) (*Client, error) {
 	c := &Client{
 		BookingServiceClient: onecabv1.NewBookingServiceClient(r),
 		DriverServiceClient:  onecabv1.NewDriverServiceClient(r),
+		EventServiceClient:   onecabv1.NewEventServiceClient(r),
 		AdminServiceClient:   onecabv1.NewAdminServiceClient(r),
 		router:               r,
 	}

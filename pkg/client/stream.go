@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -12,6 +13,10 @@ import (
 // NewStream implements grpc.ClientConnInterface. The stream connects at its first
 // Recv, and again whenever it breaks, until ctx ends.
 func (r *router) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	if method == onecabv1.EventService_WatchEvents_FullMethodName && len(r.addresses) > 1 {
+		// Going on in the next region would silently turn into another feed.
+		return nil, errors.New("onecab: each region has its own events; watch them through a client with one address")
+	}
 	return &stream{router: r, ctx: ctx, open: func(conn *grpc.ClientConn) (grpc.ClientStream, error) {
 		return conn.NewStream(ctx, desc, method, options...)
 	}}, nil
@@ -38,15 +43,16 @@ func (s *stream) RecvMsg(m any) error {
 		if err := s.receive(m); err != nil {
 			return err
 		}
-		watched, ok := m.(*onecabv1.WatchBookingResponse)
-		if !ok {
-			return nil
+		switch m := m.(type) {
+		case *onecabv1.WatchEventsResponse:
+			s.request = &onecabv1.WatchEventsRequest{Cursor: m.GetCursor()}
+		case *onecabv1.WatchBookingResponse:
+			if m.GetBooking().GetRevision() < s.revision {
+				continue // another region's copy, older than what the caller has seen
+			}
+			s.revision = m.GetBooking().GetRevision()
 		}
-		// Another region's copy may be older than what the caller has seen.
-		if revision := watched.GetBooking().GetRevision(); revision >= s.revision {
-			s.revision = revision
-			return nil
-		}
+		return nil
 	}
 }
 

@@ -95,7 +95,7 @@ func (db *DB) Unsettled(region string) (ids []booking.ID) {
 func (db *DB) Store(c *ledger.Changes) error {
 	for _, city := range c.Lost {
 		for i, e := range db.Entries {
-			if e.Booking.ID.City == city && (!e.Due.IsZero() || e.Booking.State == booking.UnderReview) {
+			if e.Booking.ID.City == city && (!e.Due.IsZero() || !e.PayAt.IsZero() || e.Booking.State == booking.UnderReview) {
 				db.Entries[i] = e.Disowned()
 			}
 		}

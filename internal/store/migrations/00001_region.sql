@@ -7,6 +7,7 @@ CREATE TABLE bookings (
     created_at  timestamptz      NOT NULL,
     position    bigint           NOT NULL,
     due_at      timestamptz,
+    pay_at      timestamptz,
     revision    integer          NOT NULL,
     state       smallint         NOT NULL, -- onecab.v1.BookingState
     active      boolean          NOT NULL,
@@ -20,6 +21,7 @@ CREATE TABLE bookings (
     waiting_for text COLLATE "C",          -- the vehicle type, while it needs an offer
     version     bytea            NOT NULL, -- onecab.peer.v1.Version
     rivals      bytea,                     -- onecab.peer.v1.Payload
+    trail       bytea,                     -- onecab.peer.v1.Trail
     PRIMARY KEY (digest, city)
 ) WITH (autovacuum_vacuum_scale_factor = 0.02);
 
@@ -32,6 +34,7 @@ CREATE UNIQUE INDEX one_cab_a_driver ON bookings (driver, nullif(admitted AND st
 -- meant for it, even under a plan that was made while the table was empty.
 CREATE INDEX bookings_waiting   ON bookings (city, waiting_for, created_at, digest) WHERE waiting_for IS NOT NULL;
 CREATE INDEX bookings_due       ON bookings (city, due_at)               WHERE due_at IS NOT NULL;
+CREATE INDEX bookings_to_pay    ON bookings (city, (state = 1), pay_at)  WHERE pay_at IS NOT NULL;
 CREATE INDEX bookings_unsettled ON bookings (city, created_at)           WHERE unsettled;
 CREATE INDEX bookings_active    ON bookings (city, created_at, digest)   WHERE state <= 4;
 CREATE INDEX bookings_in_review ON bookings (city, created_at, digest)   WHERE state = 5;
