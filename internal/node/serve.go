@@ -20,6 +20,7 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/onecab/onecab/internal/config"
+	"github.com/onecab/onecab/internal/console"
 	"github.com/onecab/onecab/internal/httpapi"
 	"github.com/onecab/onecab/internal/telemetry"
 )
@@ -89,7 +90,7 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 	group.Go(func() error {
 		defer httpDone()
 		defer context.AfterFunc(ctx, healthy.Shutdown)()
-		return serveHTTP(ctx, handler, s.http)
+		return serveHTTP(ctx, console.Mount(handler), s.http)
 	})
 	group.Go(func() error { return serveGRPC(afterHTTP, public, s.grpc, inProcess) })
 	if ctx.Err() == nil {
