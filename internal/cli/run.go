@@ -15,6 +15,7 @@ import (
 
 	"github.com/onecab/onecab/internal/cluster"
 	"github.com/onecab/onecab/internal/config"
+	"github.com/onecab/onecab/internal/console"
 	"github.com/onecab/onecab/internal/demo"
 	"github.com/onecab/onecab/internal/devcluster"
 	"github.com/onecab/onecab/internal/node"
@@ -78,13 +79,14 @@ func (a *app) dev() *cobra.Command {
 					a.notef("Other commands will need --cluster %s", file)
 				}
 			}
-			err = a.print(object{"cluster": file, "regions": c.Regions}, func(p page) {
+			err = a.print(object{"cluster": file, "regions": c.Regions, "console": consoleLink(c)}, func(p page) {
 				p.line("\nREGION\tGRPC\tHTTP\tMETRICS")
 				for _, name := range c.Names {
 					r := c.Regions[name]
 					p.line("%s\t%s\t%s\t%s", name, r.GRPC, r.HTTP, r.Metrics)
 				}
 				p.line("\nThe sandbox payment provider is at %s.", c.Payments)
+				p.line("The console, signed in as an admin:\n\n  %s\n", consoleLink(c))
 				p.line("Ready. Tokens are in %s, beside the data and the logs.", file)
 				p.line("In another terminal, try onecab status. Ctrl-C stops everything.")
 			})
@@ -102,8 +104,13 @@ func (a *app) dev() *cobra.Command {
 	return cmd
 }
 
+func consoleLink(c *devcluster.Cluster) string {
+	return console.Link(c.Regions[c.Names[0]].HTTP, c.Tokens.Admin)
+}
+
 func (a *app) demo() *cobra.Command {
-	return &cobra.Command{
+	var keep bool
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Show a partition and its heal on a throwaway cluster",
 		Args:  cobra.NoArgs,
@@ -117,14 +124,24 @@ func (a *app) demo() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			narration := a.out
+			narration := page{a.out}
 			if a.output == "json" {
-				narration = a.errOut
+				narration = page{a.errOut}
 			}
-			if err := errors.Join(demo.Run(cmd.Context(), c.Cluster, narration), c.Stop()); err != nil {
+			narration.line("\nWatch it in the console:\n\n  %s", consoleLink(c))
+			if err = demo.Run(cmd.Context(), c.Cluster, narration); err == nil && keep {
+				narration.line("\nRides go on until Ctrl-C. Cut a link or move a city in the console:\n\n  %s", consoleLink(c))
+				narration.line("\nOther commands reach this cluster with --cluster %s", c.Dir.Path(cluster.FileName))
+				err = demo.KeepBusy(cmd.Context(), c.Cluster)
+			}
+			if err := errors.Join(err, c.Stop()); err != nil {
 				return err
 			}
-			return a.print(object{"passed": true}, func(p page) { p.line("\nThe cluster is gone. To keep one running: onecab dev") })
+			return a.print(object{"passed": true}, func(p page) {
+				p.line("\nThe cluster is gone. To keep one running: onecab demo --keep, or onecab dev")
+			})
 		},
 	}
+	cmd.Flags().BoolVar(&keep, "keep", false, "keep the cluster and its traffic running until interrupted")
+	return cmd
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -22,9 +21,7 @@ import (
 const (
 	india, europe, america = "ap-south-1", "eu-west-1", "us-east-1"
 
-	ridesPerCity = 150
-	rideEvery    = 60 * time.Millisecond
-	timeout      = 2 * time.Minute
+	timeout = 2 * time.Minute
 )
 
 var centres = map[string]*onecabv1.Point{
@@ -49,11 +46,13 @@ func Run(ctx context.Context, c *cluster.Cluster, out io.Writer) error {
 	if err != nil {
 		return err
 	}
+	rides, err := brisk.rides(cities)
+	if err != nil {
+		return err
+	}
 	s.chapter("Three regions, each the owner of one city")
-	var rides []simulate.Ride
 	for _, city := range cities {
 		s.say("%s owns %s at epoch %d.", city.GetOwnerRegion(), city.GetName(), city.GetEpoch())
-		rides = append(rides, ridesIn(city)...)
 	}
 	s.say("Simulated riders and drivers start on %d rides in the background.", len(rides))
 
@@ -71,19 +70,6 @@ func Run(ctx context.Context, c *cluster.Cluster, out io.Writer) error {
 	s.chapter("The background traffic, counted from the stored bookings")
 	s.say("%d booked, %d completed, %d duplicates.", tally.Booked, tally.Completed, tally.Duplicates)
 	return expect(tally.Completed == len(rides) && tally.Duplicates == 0, "every ride to complete once", tally)
-}
-
-func ridesIn(city *onecabv1.City) []simulate.Ride {
-	centre := centres[city.GetId()]
-	somewhere := func() *onecabv1.Point {
-		return client.Point(centre.GetLatitude()+0.04*(rand.Float64()-0.5), centre.GetLongitude()+0.04*(rand.Float64()-0.5))
-	}
-	rides := make([]simulate.Ride, ridesPerCity)
-	for i := range rides {
-		start := time.Time{}.Add(time.Duration(i) * rideEvery)
-		rides[i] = simulate.Ride{City: city, Pickup: somewhere(), Dropoff: somewhere(), Start: start, Duration: rand.N(time.Second)}
-	}
-	return rides
 }
 
 func (s *story) chapter(title string) { _, _ = fmt.Fprintf(s.out, "\n%s\n", title) }

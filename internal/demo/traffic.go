@@ -1,0 +1,63 @@
+package demo
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/paulmach/orb"
+
+	"github.com/onecab/onecab/internal/cluster"
+	"github.com/onecab/onecab/internal/simulate"
+	"github.com/onecab/onecab/internal/topology"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+	"github.com/onecab/onecab/pkg/client"
+)
+
+// pace is how often each city books, for how long, and how long a ride can take.
+type pace struct{ every, lasting, longest time.Duration }
+
+var (
+	// brisk ends with the story.
+	brisk = pace{every: 60 * time.Millisecond, lasting: 9 * time.Second, longest: time.Second}
+	// leisurely keeps some fifty rides on each city's map.
+	leisurely = pace{every: time.Second, lasting: time.Hour, longest: 100 * time.Second}
+)
+
+// KeepBusy sends rides through a cluster of the default regions until ctx ends.
+func KeepBusy(ctx context.Context, c *cluster.Cluster) error {
+	cities, err := c.Cities(ctx)
+	for err == nil && ctx.Err() == nil {
+		var rides []simulate.Ride
+		if rides, err = leisurely.rides(cities); err == nil {
+			err = simulate.New(c, 1).Run(ctx, rides, func() {})
+		}
+	}
+	return err
+}
+
+func (p pace) rides(cities []*onecabv1.City) (rides []simulate.Ride, err error) {
+	world, err := topology.Load("")
+	if err != nil {
+		return nil, err
+	}
+	for _, city := range cities {
+		for at := time.Duration(0); at < p.lasting; at += p.every {
+			pickup := near(world, centres[city.GetId()], 0.06)
+			rides = append(rides, simulate.Ride{
+				City: city, Pickup: pickup, Dropoff: near(world, pickup, 0.02), Start: time.Time{}.Add(at), Duration: rand.N(p.longest),
+			})
+		}
+	}
+	return rides, nil
+}
+
+// near picks a point of a city, typically some degrees from another.
+func near(world *topology.Topology, from *onecabv1.Point, degrees float64) *onecabv1.Point {
+	for {
+		p := orb.Point{from.GetLongitude() + degrees*rand.NormFloat64(), from.GetLatitude() + degrees*rand.NormFloat64()}
+		if world.Locate(p) != nil {
+			return client.Point(p.Lat(), p.Lon())
+		}
+	}
+}
