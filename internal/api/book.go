@@ -36,7 +36,7 @@ func (s bookingService) BookRide(ctx context.Context, req *onecabv1.BookRideRequ
 		err = Translate(ctx, err)
 		s.countBooking(ctx, cityID, res, err)
 	}()
-	if err := checkBooking(req, metadata.ValueFromIncomingContext(ctx, KeyHeader)); err != nil {
+	if err := CheckBooking(ctx, req); err != nil {
 		return nil, err
 	}
 	city, err := s.locate("pickup", req.GetPickup())
@@ -52,9 +52,10 @@ func (s bookingService) BookRide(ctx context.Context, req *onecabv1.BookRideRequ
 	})
 }
 
-func checkBooking(req *onecabv1.BookRideRequest, keyHeaders []string) error {
+// CheckBooking checks a request, and gives it its key from the header if need be.
+func CheckBooking(ctx context.Context, req *onecabv1.BookRideRequest) error {
 	var c check
-	for _, header := range keyHeaders {
+	for _, header := range metadata.ValueFromIncomingContext(ctx, KeyHeader) {
 		key := unquote(header)
 		if req.IdempotencyKey = cmp.Or(req.GetIdempotencyKey(), key); req.GetIdempotencyKey() != key && req.GetIdempotencyKey() != header {
 			c.fail("idempotencyKey", "differs from the Idempotency-Key header")

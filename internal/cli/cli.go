@@ -41,7 +41,7 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 	}{
 		{"Run a cluster:", []*cobra.Command{a.demo(), a.dev(), a.serve(), a.token()}},
 		{"Work with rides:", []*cobra.Command{a.book(), a.get(), a.history(), a.cancel(), a.simulate(), a.review()}},
-		{"Operate:", []*cobra.Command{a.status(), a.link(), a.city(), a.region(), a.conflicts()}},
+		{"Operate:", []*cobra.Command{a.status(), a.link(), a.city(), a.region(), a.conflicts(), a.bench()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title})
 		for _, cmd := range g.commands {
