@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -84,7 +85,8 @@ func (r *Reconciler) judge(ctx context.Context, ids []booking.ID, horizon ledger
 	case half > 0:
 		return cmp.Or(r.judge(ctx, ids[:half], horizon), r.judge(ctx, ids[half:], horizon))
 	default:
-		return errors.Join(err, r.Store.RaiseAlarm(ctx, ledger.Alarm{Kind: AlarmStuck, Subject: ids[0].String(), Message: err.Error()}))
+		message := fmt.Sprintf("the row with the digest %x cannot be judged: %v", ids[0].Digest, err)
+		return errors.Join(err, r.Store.RaiseAlarm(ctx, ledger.Alarm{Kind: AlarmStuck, Subject: ids[0].String(), Message: message}))
 	}
 	return err
 }

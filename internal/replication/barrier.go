@@ -106,10 +106,7 @@ func (r *Replicator) replay(ctx context.Context, p *peer.Peer) (head ledger.Curs
 
 // persist repeats a step until it succeeds, while the peer's log can be followed.
 func (r *Replicator) persist(ctx context.Context, p *peer.Peer, step func(context.Context) error) bool {
-	for p.Conn() != nil {
-		if _, diverged := r.diverged.Load(p.Name); diverged {
-			break
-		}
+	for p.Conn() != nil && !r.isDiverged(p) {
 		attempt, cancel := context.WithTimeout(ctx, peer.Silence)
 		err := step(attempt)
 		cancel()

@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"log/slog"
-	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -16,7 +14,6 @@ import (
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/peer"
 	"github.com/onecab/onecab/internal/peerv1"
-	"github.com/onecab/onecab/internal/wake"
 )
 
 // fetchSilence is generous: a fetch has no heartbeats, and reads cold pages.
@@ -40,12 +37,10 @@ func (r *Replicator) Fetch(ctx context.Context, p *peer.Peer, everything bool) (
 	err = receive(ctx, fetchSilence, open, func(m *peerv1.FetchResponse) error {
 		switch {
 		case len(m.GetPage()) > 0:
-			page := &ledger.Absorb{From: p.Name, News: ledger.ReadNews(m.GetPage())}
-			if err := r.commit(ctx, page); err != nil {
-				return err
-			}
-			fresh, tenures = fresh+page.Fresh, append(tenures, page.News.Tenures...)
-			return nil
+			news := ledger.ReadNews(m.GetPage())
+			n, err := r.absorb(ctx, p.Name, news)
+			fresh, tenures = fresh+n, append(tenures, news.Tenures...)
+			return err
 		case len(m.GetCursors()) > 0:
 			return r.commit(ctx, &ledger.Adopt{From: p.Name, Cursors: ledger.CursorsFromWire(m.GetCursors()), Tenures: tenures})
 		default:
@@ -106,27 +101,4 @@ func (r *Replicator) sendRecords(stream grpc.ServerStreamingServer[peerv1.FetchR
 		}
 	}
 	return nil
-}
-
-// relayLostTails fetches, from any peer that has more of it, the log of a region
-// that lost a city and cannot be reached. It may never return, and a booking that
-// ended in its tail would otherwise look active here for good.
-func (r *Replicator) relayLostTails(ctx context.Context) {
-	for wake.Sleep(ctx, peer.Pulse) == nil {
-		state, err := r.store.State(ctx)
-		if err != nil {
-			continue
-		}
-		for _, p := range r.mesh.Peers {
-			theirs := ledger.CursorsFromWire(p.Status().Report.GetCursors())
-			ahead := func(s ledger.Split) bool {
-				return r.mesh.Peer(s.Former).Conn() == nil && theirs[s.Former].Compare(state.Cursors[s.Former]) > 0
-			}
-			if p.Conn() != nil && slices.ContainsFunc(state.Splits, ahead) {
-				if _, err := r.Fetch(ctx, p, false); err != nil && ctx.Err() == nil {
-					slog.Warn("could not fetch a former owner's log", "peer", p.Name, "error", err)
-				}
-			}
-		}
-	}
 }

@@ -42,6 +42,11 @@ func (r *Replicator) follow(ctx context.Context, p *peer.Peer) {
 	}
 }
 
+func (r *Replicator) isDiverged(p *peer.Peer) bool {
+	_, diverged := r.diverged.Load(p.Name)
+	return diverged
+}
+
 func (r *Replicator) markDiverged(ctx context.Context, p *peer.Peer) {
 	if _, known := r.diverged.Swap(p.Name, true); !known {
 		slog.Error("the peer's log has lost or rewritten its history", "peer", p.Name)
@@ -76,21 +81,6 @@ func (r *Replicator) stream(ctx context.Context, p *peer.Peer) error {
 	})
 }
 
-func (r *Replicator) apply(ctx context.Context, records []*peerv1.Record) error {
-	if len(records) == 0 {
-		return nil
-	}
-	return r.commit(ctx, ledger.NewApply(ledger.RecordsFromWire(records)))
-}
-
-// commit stores what came from a peer.
-func (r *Replicator) commit(ctx context.Context, c ledger.Command) error {
-	if err := r.mesh.Ready(); err != nil {
-		return err
-	}
-	return r.store.Do(ctx, c)
-}
-
 // receive handles a stream's messages, and gives up on one that falls silent: the
 // peer's other nodes may answer pings while this one is frozen.
 func receive[M any](ctx context.Context, silence time.Duration, open func(context.Context) (grpc.ServerStreamingClient[M], error), handle func(*M) error) error {
@@ -119,7 +109,7 @@ func (r *Replicator) Follow(req *peerv1.FollowRequest, stream grpc.ServerStreami
 	for after := ledger.CursorFromWire(req.GetAfter()); ctx.Err() == nil; {
 		records, err := r.store.Records(ctx, self, after)
 		if errors.Is(err, ledger.ErrDiverged) {
-			r.markRestored(ctx, auth.Caller(ctx).Subject)
+			r.markRestored(ctx, auth.Caller(ctx).Subject, after)
 		}
 		if err = cmp.Or(err, r.mesh.Ready()); err != nil {
 			return toWire(err)
@@ -139,9 +129,15 @@ func (r *Replicator) Follow(req *peerv1.FollowRequest, stream grpc.ServerStreami
 	return ctx.Err()
 }
 
-func (r *Replicator) markRestored(ctx context.Context, witness string) {
-	_ = r.store.RaiseAlarm(ctx, ledger.Alarm{ // the peer asks again each second
-		Kind: AlarmRestored, Subject: r.store.Region(),
-		Message: witness + " has read more of this region's log than its database holds; run: onecab region recover " + r.store.Region(),
+// markRestored ignores failures: the witness asks again each second.
+func (r *Replicator) markRestored(ctx context.Context, witness string, read ledger.Cursor) {
+	self := r.store.Region()
+	_ = r.store.RaiseAlarm(ctx, ledger.Alarm{
+		Kind: AlarmRestored, Subject: self,
+		Message: witness + " has read more of this region's log than its database holds; run: onecab region recover " + self,
 	})
+	// A recovery that ended just now has already cleared its alarms.
+	if head, _ := r.store.Cursor(ctx, self); head.Incarnation > read.Incarnation {
+		_ = r.store.ClearAlarms(ctx, self, AlarmRestored)
+	}
 }

@@ -19,10 +19,11 @@ import (
 	"github.com/onecab/onecab/internal/wake"
 )
 
-// The kinds of alarm for a log that has lost history: a peer's, and the region's own.
+// The kinds of alarm.
 const (
-	AlarmDiverged = "PEER_LOG_DIVERGED"
-	AlarmRestored = "DATABASE_RESTORED"
+	AlarmDiverged  = "PEER_LOG_DIVERGED" // a peer's log has lost history
+	AlarmRestored  = "DATABASE_RESTORED" // the region's own has
+	AlarmUnapplied = "UNAPPLIED_BOOKING" // the database refused a peer's version of a booking
 )
 
 const (
@@ -50,7 +51,7 @@ func (r *Replicator) Lead(ctx context.Context, retention time.Duration) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { r.mesh.Each(func(p *peer.Peer) { r.follow(ctx, p) }) })
-	wg.Go(func() { r.relayLostTails(ctx) })
+	wg.Go(func() { r.tendSplits(ctx) })
 	for wake.Sleep(ctx, min(trimEvery, retention)) == nil {
 		if err := r.store.TrimLog(ctx, time.Now().Add(-retention)); err != nil && ctx.Err() == nil {
 			slog.Warn("could not trim the log", "error", err)
