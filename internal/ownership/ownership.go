@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/status"
@@ -75,12 +77,24 @@ func prepare(ctx context.Context, to *peer.Peer) (number int32, err error) {
 	return res.GetRegionNumber(), nil
 }
 
+// gapAlarms mean that the region lacks writes that lie behind its cursors, which
+// no ordinary fetch brings.
+var gapAlarms = []string{replication.AlarmRestored, replication.AlarmUnapplied, ledger.AlarmUnreadable}
+
 // Prepare is the target's part of a handover: it fetches all that the owner holds.
 func (m *Mover) Prepare(ctx context.Context, owner *peer.Peer) (number int32, err error) {
 	if number, err = m.Mesh.Number(); err != nil {
 		return 0, err
 	}
-	_, err = m.Replicator.Fetch(ctx, owner, false)
+	if _, err = m.Replicator.Fetch(ctx, owner, false); err != nil {
+		return 0, err
+	}
+	alarms, err := m.Store.Alarms(ctx)
+	for _, a := range alarms {
+		if slices.Contains(gapAlarms, a.GetKind()) {
+			return 0, fmt.Errorf("it lacks bookings (%s), so first run onecab region recover %s", a.GetKind(), m.Store.Region())
+		}
+	}
 	return number, err
 }
 
@@ -159,7 +173,7 @@ func (m *Mover) Recover(ctx context.Context, skipUnreachable bool) (recovered in
 		seen = max(seen, ledger.CursorsFromWire(report.GetCursors())[m.Store.Region()].Incarnation)
 	}
 	if len(skipped) > 0 && !skipUnreachable {
-		return 0, nil, refuse("%q cannot be reached, and may hold writes that no other region does; wait, or skip them", skipped)
+		return 0, nil, refuse("cannot reach %s, which may hold writes that no other region does; wait, or use --skip-unreachable", strings.Join(skipped, " and "))
 	}
 	if _, err := m.Mesh.Number(); err != nil {
 		return 0, nil, &RefusedError{err}
@@ -168,7 +182,7 @@ func (m *Mover) Recover(ctx context.Context, skipUnreachable bool) (recovered in
 		return 0, nil, err
 	}
 	// Those that still apply are raised again, by the fetch or by the reconciler.
-	if err := m.Store.ClearAlarms(ctx, "", ledger.AlarmUnreadable, reconcile.AlarmStuck); err != nil {
+	if err := m.Store.ClearAlarms(ctx, "", ledger.AlarmUnreadable, replication.AlarmUnapplied, reconcile.AlarmStuck); err != nil {
 		return 0, nil, err
 	}
 	for _, p := range witnesses {

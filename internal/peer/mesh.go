@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -73,9 +74,17 @@ func (m *Mesh) Each(fn func(*Peer)) {
 	wg.Wait()
 }
 
-// AwaitFirstPings returns once Run has tried each peer, which takes Silence at
-// most. Before that a reachable peer would pass for an unreachable one.
-func (m *Mesh) AwaitFirstPings() { m.Each(func(p *Peer) { <-p.tried }) }
+// AwaitFirstPings returns once Run has tried each peer, and the region has learned
+// the tenures of those that answer. Before that a reachable peer would pass for an
+// unreachable one, and a former owner would serve a city that it has lost.
+func (m *Mesh) AwaitFirstPings() {
+	m.Each(func(p *Peer) {
+		<-p.tried
+		// The first answer may have come before the region was ready to learn. A ping
+		// ends within Silence.
+		_ = p.Announce(context.Background())
+	})
+}
 
 // Peer returns the peer with a name, or nil.
 func (m *Mesh) Peer(name string) *Peer {
@@ -127,19 +136,24 @@ func (m *Mesh) Answer(ctx context.Context, req *peerv1.PingRequest) (*peerv1.Pin
 func (m *Mesh) Alarms() (alarms []ledger.Alarm) {
 	for _, p := range m.Peers {
 		report := p.Status().Report
-		regions, cities := differing(m.numbers, report.GetRegionNumbers()), differing(m.digests, report.GetCityDigests())
-		if report != nil && len(regions)+len(cities) > 0 {
-			message := fmt.Sprintf("its topology differs from this node's in the regions %q and the cities %q", regions, cities)
+		differences := slices.Concat(differing("region", m.numbers, report.GetRegionNumbers()), differing("city", m.digests, report.GetCityDigests()))
+		if report != nil && len(differences) > 0 {
+			message := "its topology differs from this node's in " + strings.Join(differences, ", ") + "; give both the same file and restart their nodes"
 			alarms = append(alarms, ledger.Alarm{Kind: AlarmTopology, Subject: p.Name, Message: message})
 		}
 	}
 	return alarms
 }
 
-func differing[V comparable](ours, theirs map[string]V) []string {
+func differing[V comparable](kind string, ours, theirs map[string]V) (names []string) {
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(ours)), maps.Keys(theirs))
 	slices.Sort(keys)
-	return slices.DeleteFunc(slices.Compact(keys), func(key string) bool { return ours[key] == theirs[key] })
+	for _, key := range slices.Compact(keys) {
+		if ours[key] != theirs[key] {
+			names = append(names, kind+" "+key)
+		}
+	}
+	return names
 }
 
 // Number returns the region's number for a new epoch. It fails if a peer knows
