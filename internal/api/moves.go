@@ -74,7 +74,10 @@ func (s adminService) FenceCity(ctx context.Context, req *onecabv1.FenceCityRequ
 	var c check
 	c.city(s.Topology, req.GetCityId())
 	c.region(s.Topology, "ownerRegion", req.GetOwnerRegion())
-	t := ledger.Tenure{City: req.GetCityId(), Epoch: booking.Epoch(req.GetEpoch()), Owner: req.GetOwnerRegion(), TakenFrom: s.Store.Region()}
+	t := ledger.Tenure{City: req.GetCityId(), Epoch: booking.Epoch(req.GetEpoch()), Owner: req.GetOwnerRegion()}
+	if former := s.Store.Tenures()[t.City].Owner; former != t.Owner {
+		t.TakenFrom = former
+	}
 	switch owner := s.Topology.Region(t.Owner); {
 	case t.Owner == s.Store.Region():
 		c.fail("ownerRegion", "must be another region: a region takes a city only by a move or a failover")

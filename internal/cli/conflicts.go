@@ -59,10 +59,6 @@ func (a *app) conflicts() *cobra.Command {
 		limit int
 	)
 	cmd := a.client("conflicts", "Show the reconciler's verdicts, and the receipts of failovers", func(ctx context.Context, c *cluster.Cluster, _ []string) error {
-		receipts, err := a.receipts(ctx, c, req.GetCityId())
-		if err != nil {
-			return err
-		}
 		conflicts, missing, err := readPages(a, limit, func(token string, size int32) (*onecabv1.ListConflictsResponse, error) {
 			req.PageToken, req.PageSize = token, size
 			return c.Any().ListConflicts(ctx, &req)
@@ -70,11 +66,17 @@ func (a *app) conflicts() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		var receipts []*onecabv1.Receipt
+		if !req.GetNeedsOperatorOnly() {
+			receipts = a.receipts(ctx, c, req.GetCityId())
+		}
 		return a.print(object{"conflicts": messages(conflicts), "receipts": messages(receipts), "unreachableRegions": missing}, func(p page) {
 			for _, conflict := range conflicts {
 				printConflict(p, conflict)
 			}
-			if len(conflicts) == 0 {
+			if len(conflicts) == 0 && req.GetNeedsOperatorOnly() {
+				p.line("No conflict needs an operator.")
+			} else if len(conflicts) == 0 {
 				p.line("No conflicts.\n")
 			}
 			for _, r := range receipts {
@@ -99,23 +101,23 @@ func (a *app) conflicts() *cobra.Command {
 }
 
 // receipts asks the regions that answer for the receipts of their own failovers.
-func (a *app) receipts(ctx context.Context, c *cluster.Cluster, city string) (receipts []*onecabv1.Receipt, err error) {
-	up, _, err := c.Status(ctx)
-	if err != nil {
-		return nil, err
-	}
+// One that cannot be had must not keep the verdicts from the operator.
+func (a *app) receipts(ctx context.Context, c *cluster.Cluster, city string) (receipts []*onecabv1.Receipt) {
+	up, _, _ := c.Status(ctx)
 	ctx, cancel := context.WithTimeout(ctx, receiptTimeout)
 	defer cancel()
 	for _, region := range c.Names {
-		if up[region] != nil {
-			res, err := c.At(region).ListReceipts(ctx, &onecabv1.ListReceiptsRequest{CityId: city})
-			if err != nil {
-				return nil, err
-			}
-			receipts = append(receipts, res.GetReceipts()...)
+		if up[region] == nil {
+			a.notef("%s did not answer, so its receipts are missing.", region)
+			continue
 		}
+		res, err := c.At(region).ListReceipts(ctx, &onecabv1.ListReceiptsRequest{CityId: city})
+		if err != nil {
+			a.notef("The receipts of %s are missing: %v", region, err)
+		}
+		receipts = append(receipts, res.GetReceipts()...)
 	}
-	return receipts, nil
+	return receipts
 }
 
 func printConflict(p page, c *onecabv1.Conflict) {
@@ -127,7 +129,11 @@ func printConflict(p page, c *onecabv1.Conflict) {
 	version("Winner", c.GetWinner(), "")
 	version("Loser", c.GetLoser(), "→ "+words(c.GetOutcome(), "CONFLICT_OUTCOME_"))
 	if c.GetNeedsOperator() {
-		p.line("  NEEDS AN OPERATOR. When it is dealt with: onecab conflicts close %s", c.GetId())
+		p.line("  NEEDS AN OPERATOR. Find out what happened, then:")
+		if c.GetOutcome() == onecabv1.ConflictOutcome_CONFLICT_OUTCOME_UNDER_REVIEW {
+			p.line("    onecab review close %s --complete (or --cancel)", c.GetLoser().GetId())
+		}
+		p.line("    onecab conflicts close %s --note TEXT", c.GetId())
 	} else if c.GetCloseTime() != nil {
 		p.line("  Closed by %s at %s. %s", plain(c.GetClosedBy()), clock(c.GetCloseTime()), plain(c.GetCloseNote()))
 	}
@@ -144,7 +150,7 @@ func printReceipt(p page, r *onecabv1.Receipt) {
 	default:
 		p.line("  Healed at %s.", clock(r.GetHealTime()))
 	}
-	p.line("  %s wrote %d bookings, and %s %d.", r.GetFormerRegion(), r.GetFormerWrote(), r.GetTakingRegion(), r.GetTakerWrote())
+	p.line("  Bookings written: %d by %s, %d by %s.", r.GetFormerWrote(), r.GetFormerRegion(), r.GetTakerWrote(), r.GetTakingRegion())
 	p.line("  Kept %d, merged %d, back to matching %d, cancelled %d, under review %d.\n",
 		r.GetKept(), r.GetMerged(), r.GetRematched(), r.GetCancelled(), r.GetUnderReview())
 }
@@ -162,6 +168,10 @@ func (a *app) review() *cobra.Command {
 			return err
 		}
 		return a.print(object{"bookings": messages(bookings), "unreachableRegions": missing}, func(p page) {
+			if len(bookings) == 0 {
+				p.line("No ride is under review.")
+				return
+			}
 			p.line("BOOKING\tRIDER\tDRIVER\tSINCE")
 			for _, b := range bookings {
 				p.line("%s\t%s\t%s\t%s", b.GetId(), plain(b.GetRiderId()), plain(b.GetDriverId()), clock(b.GetUpdateTime()))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/onecab/onecab/internal/cluster"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
+	"github.com/onecab/onecab/pkg/client"
 )
 
 const (
@@ -81,6 +82,9 @@ func (a *app) region() *cobra.Command {
 		if err := errors.Join(err, c.Check(args[0])); err != nil {
 			return err
 		}
+		if len(cities) == 0 {
+			a.notef("%s owns no city.", args[0])
+		}
 		return a.failOver(ctx, c, cities, flags)
 	})
 	failback := a.client("failback REGION", "Hand a region back the cities that started there", func(ctx context.Context, c *cluster.Cluster, args []string) error {
@@ -104,15 +108,17 @@ func citiesWhere(ctx context.Context, c *cluster.Cluster, to string, keep func(*
 
 // moveEach asks once, then moves the cities that need it. It prints what was done
 // even if a later city fails.
-func (a *app) moveEach(ctx context.Context, cities []*onecabv1.City, to, question string, do func(context.Context, *onecabv1.City) (move, error)) error {
+func (a *app) moveEach(ctx context.Context, cities []*onecabv1.City, needed func(*onecabv1.City) bool, question string,
+	do func(context.Context, *onecabv1.City) (move, error),
+) error {
 	var ids []string
 	for _, city := range cities {
-		if city.GetOwnerRegion() != to {
+		if needed(city) {
 			ids = append(ids, city.GetId())
 		}
 	}
 	if len(ids) > 0 {
-		if err := a.confirm(ctx, question, list(ids), to); err != nil {
+		if err := a.confirm(ctx, question, list(ids)); err != nil {
 			return err
 		}
 	}
@@ -122,7 +128,7 @@ func (a *app) moveEach(ctx context.Context, cities []*onecabv1.City, to, questio
 	)
 	for _, city := range cities {
 		m, err := newMove(city, city), error(nil)
-		if city.GetOwnerRegion() != to {
+		if needed(city) {
 			ctx, cancel := context.WithTimeout(ctx, moveTimeout)
 			m, err = do(ctx, city)
 			cancel()
@@ -137,15 +143,26 @@ func (a *app) moveEach(ctx context.Context, cities []*onecabv1.City, to, questio
 		return failed
 	}
 	return errors.Join(failed, a.print(object{"moves": moves}, func(p page) {
-		p.line("CITY\tBEFORE\tAFTER\t")
-		for _, m := range moves {
-			note := ""
-			if m.Fenced != nil && !*m.Fenced {
-				note = m.before.GetOwnerRegion() + " is not fenced, and may serve until a peer tells it"
+		for i, m := range moves {
+			if i == 0 {
+				p.line("CITY\tBEFORE\tAFTER\t")
 			}
-			p.line("%s\t%s\t%s\t%s", m.before.GetId(), tenure(m.before), tenure(m.after), note)
+			p.line("%s\t%s\t%s\t%s", m.before.GetId(), tenure(m.before), tenure(m.after), m.note())
 		}
 	}))
+}
+
+func (m move) note() string {
+	switch former := m.before.GetOwnerRegion(); {
+	case former == m.after.GetOwnerRegion():
+		return "it was there already"
+	case m.Fenced == nil:
+		return ""
+	case *m.Fenced:
+		return former + " is fenced"
+	default:
+		return former + " is NOT fenced: if it runs, it serves until a peer tells it"
+	}
 }
 
 func tenure(city *onecabv1.City) string {
@@ -153,23 +170,37 @@ func tenure(city *onecabv1.City) string {
 }
 
 func (a *app) handOver(ctx context.Context, c *cluster.Cluster, cities []*onecabv1.City, to string) error {
-	return a.moveEach(ctx, cities, to, "Hand %s over to %s? Calls wait for a moment; none fails.", func(ctx context.Context, city *onecabv1.City) (move, error) {
+	elsewhere := func(city *onecabv1.City) bool { return city.GetOwnerRegion() != to }
+	question := "Hand %s over to " + to + "? Calls wait for a moment; none fails."
+	return a.moveEach(ctx, cities, elsewhere, question, func(ctx context.Context, city *onecabv1.City) (move, error) {
 		res, err := c.At(to).MoveCity(ctx, &onecabv1.MoveCityRequest{CityId: city.GetId(), ToRegion: to})
+		if errors.Is(err, client.OwnerUnreachable) {
+			err = fmt.Errorf("%w\nNothing has changed. If the owner is lost: onecab city failover %s --to %s", err, city.GetId(), to)
+		} else if failure, ok := errors.AsType[*client.Error](err); ok && failure.MayHaveTakenEffect {
+			err = fmt.Errorf("%w\nThe city may have moved; onecab status shows who owns it", err)
+		}
 		return newMove(res.GetBefore(), res.GetAfter()), err
 	})
 }
 
 func (a *app) failOver(ctx context.Context, c *cluster.Cluster, cities []*onecabv1.City, flags failoverFlags) error {
+	request := func(ctx context.Context, city *onecabv1.City, dryRun bool) (*onecabv1.FailoverCityResponse, error) {
+		return c.At(flags.to).FailoverCity(ctx, &onecabv1.FailoverCityRequest{CityId: city.GetId(), ToRegion: flags.to, DryRun: dryRun})
+	}
 	previews := make([]*onecabv1.FailoverCityResponse, len(cities))
+	unheard := map[*onecabv1.City]bool{} // the target has missed the city's latest move
 	for i, city := range cities {
 		var err error
-		if previews[i], err = c.At(flags.to).FailoverCity(ctx, &onecabv1.FailoverCityRequest{CityId: city.GetId(), ToRegion: flags.to, DryRun: true}); err != nil {
-			return err
+		if previews[i], err = request(ctx, city, true); err != nil {
+			return fmt.Errorf("%s cannot take %s: %w", flags.to, city.GetId(), err)
 		}
+		unheard[city] = previews[i].GetBefore().GetEpoch() < city.GetEpoch()
 	}
 	preview := func(p page) {
-		for _, res := range previews {
-			printRisk(p, res, flags.to)
+		for i, city := range cities {
+			if printRisk(p, previews[i], flags.to); unheard[city] {
+				p.line("  It has not heard that the city has since passed to %s.", tenure(city))
+			}
 		}
 	}
 	if flags.dryRun {
@@ -178,32 +209,40 @@ func (a *app) failOver(ctx context.Context, c *cluster.Cluster, cities []*onecab
 	if err := tabulate(a.errOut, preview); err != nil {
 		return err
 	}
-	return a.moveEach(ctx, cities, flags.to, "Take %s to %s by force?", func(ctx context.Context, city *onecabv1.City) (move, error) {
-		res, err := c.At(flags.to).FailoverCity(ctx, &onecabv1.FailoverCityRequest{CityId: city.GetId(), ToRegion: flags.to})
+	needed := func(city *onecabv1.City) bool { return city.GetOwnerRegion() != flags.to || unheard[city] }
+	return a.moveEach(ctx, cities, needed, "Take %s to "+flags.to+" by force?", func(ctx context.Context, city *onecabv1.City) (move, error) {
+		// Else the new epoch could be lower than the one that it is to replace.
+		if unheard[city] && city.GetOwnerRegion() != flags.to {
+			if err := tell(ctx, c, flags.to, city); err != nil {
+				return move{}, err
+			}
+		}
+		res, err := request(ctx, city, false)
 		if err != nil {
 			return move{}, err
 		}
 		m := newMove(res.GetBefore(), res.GetAfter())
-		m.Risk, m.Fenced = &message{res.GetRisk()}, new(!flags.noFence && fence(ctx, c, city.GetOwnerRegion(), res.GetAfter()))
+		m.Risk, m.Fenced = &message{res.GetRisk()}, new(!flags.noFence && fence(ctx, c, m.before.GetOwnerRegion(), m.after))
 		return m, nil
 	})
 }
 
+// tell gives a region news of a city's tenure, which its peers may be unable to.
+func tell(ctx context.Context, c *cluster.Cluster, region string, city *onecabv1.City) error {
+	_, err := c.At(region).FenceCity(ctx, &onecabv1.FenceCityRequest{CityId: city.GetId(), OwnerRegion: city.GetOwnerRegion(), Epoch: city.GetEpoch()})
+	return err
+}
+
 // fence tells a former owner of its successor, and reports whether it heard.
 func fence(ctx context.Context, c *cluster.Cluster, former string, now *onecabv1.City) bool {
-	if c.Check(former) != nil {
-		return false
-	}
 	ctx, cancel := context.WithTimeout(ctx, fenceTimeout)
 	defer cancel()
-	_, err := c.At(former).FenceCity(ctx, &onecabv1.FenceCityRequest{CityId: now.GetId(), OwnerRegion: now.GetOwnerRegion(), Epoch: now.GetEpoch()})
-	return err == nil
+	return c.Check(former) == nil && tell(ctx, c, former, now) == nil
 }
 
 func printRisk(p page, res *onecabv1.FailoverCityResponse, to string) {
 	city, risk := res.GetBefore(), res.GetRisk()
-	if p.line("%s, owned by %s, as %s sees it:", city.GetId(), tenure(city), to); city.GetOwnerRegion() == to {
-		p.line("  It is there already.")
+	if p.line("%s is owned by %s, as %s sees it.", city.GetId(), tenure(city), to); city.GetOwnerRegion() == to {
 		return
 	}
 	heard, missing := "not since this node started", "all that the owner ever wrote"
@@ -215,9 +254,10 @@ func printRisk(p page, res *onecabv1.FailoverCityResponse, to string) {
 	}
 	p.line("  Owner last heard\t%s", heard)
 	p.line("  May be missing\t%s", missing)
-	p.line("  Known active trips\t%d, and %d bookings still matching", risk.GetActiveTrips(), risk.GetMatchingBookings())
+	p.line("  Known active trips\t%d", risk.GetActiveTrips())
+	p.line("  Still matching\t%d", risk.GetMatchingBookings())
 	if risk.GetOwnerReachable() {
-		p.line("  The owner is reachable: onecab city move does this with no risk.")
+		p.line("  The owner is reachable, so this has no risk: onecab city move %s --to %s", city.GetId(), to)
 	}
 }
 
