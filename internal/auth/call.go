@@ -2,6 +2,7 @@ package auth
 
 import (
 	"context"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -58,3 +59,10 @@ func (b Bearer) GetRequestMetadata(context.Context, ...string) (map[string]strin
 
 // RequireTransportSecurity implements credentials.PerRPCCredentials.
 func (Bearer) RequireTransportSecurity() bool { return false }
+
+// Loopback reports whether a HOST:PORT stays on this machine, where a token may
+// travel in plain text.
+func Loopback(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}

@@ -1,6 +1,8 @@
 package auth
 
 import (
+	"slices"
+
 	"google.golang.org/grpc/reflection/grpc_reflection_v1"
 	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
 
@@ -72,4 +74,10 @@ var roles = map[string][]Role{
 
 	grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName:      people,
 	grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: people,
+}
+
+// Audited reports whether a call is an operator's action: one of the methods for
+// admins alone, which all change something, or a cancel that no rider asked for.
+func (id Identity) Audited(method string) bool {
+	return slices.Equal(roles[method], admins) || method == onecabv1.BookingService_CancelBooking_FullMethodName && id.Role != Backend
 }

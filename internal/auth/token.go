@@ -58,28 +58,26 @@ func NewKey() (private, public []byte, err error) {
 
 // Sign issues a token with the key in a PEM file.
 func Sign(keyFile string, id Identity) (string, error) {
+	key, err := os.ReadFile(keyFile)
+	if err != nil {
+		return "", err
+	}
+	return SignWith(key, id)
+}
+
+// SignWith issues a token with a key in PEM.
+func SignWith(keyPEM []byte, id Identity) (string, error) {
 	if err := id.check(); err != nil {
 		return "", err
 	}
-	key, err := readKey(keyFile, jwt.ParseEdPrivateKeyFromPEM)
+	key, err := jwt.ParseEdPrivateKeyFromPEM(keyPEM)
 	if err != nil {
-		return "", err
+		return "", errors.New("the signing key must be an Ed25519 private key in PEM, as token keygen writes")
 	}
 	return jwt.NewWithClaims(jwt.SigningMethodEdDSA, claims{
 		jwt.RegisteredClaims{Subject: id.Subject, Audience: []string{audience}, ExpiresAt: jwt.NewNumericDate(id.Expires)},
 		id.Role,
 	}).SignedString(key)
-}
-
-func readKey[K any](file string, parse func([]byte) (K, error)) (key K, err error) {
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return key, err
-	}
-	if key, err = parse(data); err != nil {
-		return key, fmt.Errorf("%s: %w", file, err)
-	}
-	return key, nil
 }
 
 // Verifier checks tokens. It remembers good ones, as a signature costs more to
@@ -89,15 +87,18 @@ type Verifier struct {
 	good *lru.Cache[string, Identity]
 }
 
-// NewVerifier trusts the Ed25519 public keys in some PEM files.
-func NewVerifier(keyFiles []string) (v *Verifier, err error) {
+// NewVerifier trusts each Ed25519 public key in some PEM.
+func NewVerifier(keysPEM []byte) (v *Verifier, err error) {
 	v = &Verifier{}
-	for _, file := range keyFiles {
-		key, err := readKey(file, jwt.ParseEdPublicKeyFromPEM)
-		if err != nil {
-			return nil, err
+	for block, rest := pem.Decode(keysPEM); block != nil; block, rest = pem.Decode(rest) {
+		key, _ := x509.ParsePKIXPublicKey(block.Bytes)
+		if _, ok := key.(ed25519.PublicKey); !ok {
+			return nil, fmt.Errorf("a %s is not an Ed25519 public key", block.Type)
 		}
 		v.keys.Keys = append(v.keys.Keys, key)
+	}
+	if len(v.keys.Keys) == 0 {
+		return nil, errors.New("there is no public key in PEM")
 	}
 	v.good, err = lru.New[string, Identity](cachedTokens)
 	return v, err

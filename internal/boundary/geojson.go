@@ -129,6 +129,8 @@ func toPoint(p position) (orb.Ring, error) {
 	switch {
 	case math.Abs(lon) > 360 || math.Abs(lat) > 360:
 		return nil, fmt.Errorf("[%.10g, %.10g] is not in degrees: convert projected coordinates to WGS 84 (EPSG:4326)", lon, lat)
+	case math.Abs(lon) <= 90 && 90 < math.Abs(lat) && math.Abs(lat) <= 180:
+		return nil, fmt.Errorf("[%g, %g] has latitude and longitude swapped: longitude (±180) comes first", lon, lat)
 	case math.Abs(lon) > 180 || math.Abs(lat) > 90:
 		return nil, fmt.Errorf("[%g, %g] is out of range: longitude (±180) comes first, then latitude (±90)", lon, lat)
 	}

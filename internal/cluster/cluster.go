@@ -5,6 +5,8 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,9 +19,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/onecab/onecab/internal/config"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )
@@ -33,6 +33,9 @@ type File struct {
 	Tokens  Tokens            `json:"tokens"`
 	// Payments is the sandbox provider of the test cities, if there is one.
 	Payments string `json:"payments,omitempty"`
+	// CAFile holds the authority of the regions' certificates, if the system does not
+	// know it. With it, loopback addresses too are reached over TLS.
+	CAFile string `json:"caFile,omitempty"`
 	// Plaintext allows addresses off loopback without TLS.
 	Plaintext bool `json:"plaintext,omitempty"`
 }
@@ -66,8 +69,9 @@ type Cluster struct {
 	// Names are its regions, in order.
 	Names []string
 
-	mu      sync.Mutex
-	clients map[string]*client.Client
+	security []client.Option
+	mu       sync.Mutex
+	clients  map[string]*client.Client
 }
 
 // Open reads a cluster file. An empty path means the cluster that dev started.
@@ -82,20 +86,28 @@ func Open(path string) (*Cluster, error) {
 			return nil, errors.New("no cluster is running: start one with onecab dev, or name one with --cluster FILE or ONECAB_CLUSTER")
 		}
 	}
-	text, err := os.Open(path)
+	file, err := ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = text.Close() }()
-	var file File
-	if err := json.NewDecoder(transform.NewReader(text, unicode.BOMOverride(transform.Nop))).Decode(&file); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
+	file.CAFile = config.Beside(path, file.CAFile)
 	c, err := New(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return c, nil
+}
+
+// ReadFile reads a cluster file as it stands.
+func ReadFile(path string) (file File, err error) {
+	text, err := config.ReadText(path)
+	if err != nil {
+		return file, err
+	}
+	if err := json.Unmarshal([]byte(text), &file); err != nil {
+		return file, fmt.Errorf("%s: %w", path, err)
+	}
+	return file, nil
 }
 
 // New returns the cluster that a file describes.
@@ -108,6 +120,20 @@ func New(file File) (*Cluster, error) {
 		if _, _, err := net.SplitHostPort(file.Regions[name].GRPC); err != nil {
 			return nil, fmt.Errorf(`"grpc" of region %s must be HOST:PORT`, name)
 		}
+	}
+	if file.Plaintext {
+		c.security = append(c.security, client.WithPlaintext())
+	}
+	if file.CAFile != "" {
+		text, err := config.ReadText(file.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf(`"caFile": %w`, err)
+		}
+		authorities := x509.NewCertPool()
+		if !authorities.AppendCertsFromPEM([]byte(text)) {
+			return nil, fmt.Errorf(`"caFile": %s holds no certificate in PEM`, file.CAFile)
+		}
+		c.security = append(c.security, client.WithTLS(&tls.Config{RootCAs: authorities}))
 	}
 	return c, nil
 }
@@ -153,11 +179,8 @@ func (c *Cluster) client(key string, regions []string, token string, options ...
 		for i, name := range regions {
 			addresses[i] = c.Regions[name].GRPC
 		}
-		if c.Plaintext {
-			options = append(options, client.WithPlaintext())
-		}
 		var err error
-		if c.clients[key], err = client.New(addresses, token, options...); err != nil {
+		if c.clients[key], err = client.New(addresses, token, append(options, c.security...)...); err != nil {
 			panic(err) // New has checked the addresses
 		}
 	}

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"strings"
-	"time"
 
 	"google.golang.org/grpc"
 
@@ -19,7 +18,7 @@ func (n *node) admitCaller(ctx context.Context, method string) (context.Context,
 	if strings.HasPrefix(method, "/grpc.health.v1.Health/") {
 		return ctx, nil
 	}
-	id, err := n.verifier.Authenticate(ctx)
+	id, err := n.keys.Authenticate(ctx)
 	if err != nil {
 		return ctx, err
 	}
@@ -27,12 +26,9 @@ func (n *node) admitCaller(ctx context.Context, method string) (context.Context,
 }
 
 func (n *node) admitPeer(ctx context.Context, method string) (context.Context, error) {
-	id, err := n.verifier.Authenticate(ctx)
+	id, err := n.keys.AuthenticatePeer(ctx)
 	if err != nil {
 		return ctx, err
-	}
-	if id.Role != auth.Peer {
-		return ctx, apierror.New(apierror.PermissionDenied, "this port is for other regions")
 	}
 	if err := n.Cuts.Identify(ctx, id.Subject); err != nil {
 		return ctx, err
@@ -48,12 +44,14 @@ func (n *node) admitPeer(ctx context.Context, method string) (context.Context, e
 
 // intercept admits each call and translates its error. Streams, which would hold
 // a shutdown up for ever, end with stopping or with their token.
-func intercept(stopping context.Context, admit admit) []grpc.ServerOption {
+func (n *node) intercept(stopping context.Context, admit admit) []grpc.ServerOption {
 	unary := func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (res any, err error) {
 		if ctx, err = admit(ctx, info.FullMethod); err == nil {
 			res, err = handle(ctx, req)
 		}
-		return res, api.Translate(ctx, err)
+		err = api.Translate(ctx, err)
+		audit(ctx, info.FullMethod, req, err)
+		return res, err
 	}
 	streaming := func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 		ctx, err := admit(stream.Context(), info.FullMethod)
@@ -63,8 +61,8 @@ func intercept(stopping context.Context, admit admit) []grpc.ServerOption {
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
 		defer context.AfterFunc(stopping, func() { cancel(apierror.New(apierror.Unavailable, "the node is stopping")) })()
-		if expires := auth.Caller(ctx).Expires; !expires.IsZero() {
-			defer time.AfterFunc(time.Until(expires), func() { cancel(apierror.New(apierror.Unauthenticated, "the token has expired")) }).Stop()
+		if auth.Caller(ctx) != (auth.Identity{}) {
+			go func() { cancel(n.keys.AwaitLapse(ctx)) }()
 		}
 		err = handle(server, streamIn{stream, ctx})
 		if cause := context.Cause(ctx); err != nil && cause != nil {

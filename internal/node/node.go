@@ -4,10 +4,7 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
-	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,12 +12,11 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/onecab/onecab/internal/api"
-	"github.com/onecab/onecab/internal/auth"
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/config"
 	"github.com/onecab/onecab/internal/dispatch"
 	"github.com/onecab/onecab/internal/fleet"
-	"github.com/onecab/onecab/internal/gateway"
+	"github.com/onecab/onecab/internal/keyring"
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/link"
 	"github.com/onecab/onecab/internal/ownership"
@@ -30,14 +26,13 @@ import (
 	"github.com/onecab/onecab/internal/replication"
 	"github.com/onecab/onecab/internal/store"
 	"github.com/onecab/onecab/internal/telemetry"
-	"github.com/onecab/onecab/internal/topology"
 	"github.com/onecab/onecab/internal/wake"
 )
 
 type node struct {
 	api.Node
 	config     config.Node
-	verifier   *auth.Verifier
+	keys       *keyring.Keyring
 	redis      redis.UniversalClient
 	dispatcher *dispatch.Dispatcher
 	deadlines  *dispatch.Deadlines
@@ -48,8 +43,7 @@ type node struct {
 // Run serves until ctx ends, then lets the calls in flight finish. It calls ready
 // once the node takes calls.
 func Run(ctx context.Context, c config.Node, ready func()) error {
-	n := &node{config: c}
-	token, err := n.load()
+	n, err := load(c)
 	if err != nil {
 		return err
 	}
@@ -73,7 +67,7 @@ func Run(ctx context.Context, c config.Node, ready func()) error {
 		return err
 	}
 	defer n.Store.Close()
-	if err := n.assemble(ctx, token); err != nil {
+	if err := n.assemble(ctx); err != nil {
 		return err
 	}
 
@@ -89,6 +83,7 @@ func Run(ctx context.Context, c config.Node, ready func()) error {
 	if err := n.Store.RefreshTenures(ctx); err != nil {
 		return err
 	}
+	workers.Go(func() { n.keys.Run(core) })
 	workers.Go(func() { n.Fleet.Run(core) })
 	workers.Go(func() { n.Hub.Bridge(core, n.redis, "onecab:"+c.Region+":wake") })
 	workers.Go(func() { n.Cuts.Run(core, n.Hub) })
@@ -103,36 +98,7 @@ func Run(ctx context.Context, c config.Node, ready func()) error {
 	}, ready)
 }
 
-// load reads the files that the settings name, and returns the node's own token.
-func (n *node) load() (token auth.Bearer, err error) {
-	n.Gateway = &gateway.Gateway{Hub: &wake.Hub{}}
-	if n.Topology, err = topology.Load(n.config.Topology); err != nil {
-		return "", err
-	}
-	if n.Topology.Region(n.config.Region) == nil {
-		return "", fmt.Errorf("region %q is not in the topology", n.config.Region)
-	}
-	if n.verifier, err = auth.NewVerifier(n.config.Auth.PublicKeys); err != nil {
-		return "", fmt.Errorf("auth.public_keys: %w", err)
-	}
-	if len(n.Topology.Regions) == 1 {
-		return "", nil
-	}
-	text, err := os.ReadFile(n.config.Auth.PeerTokenFile)
-	if err != nil {
-		return "", fmt.Errorf("auth.peer_token_file is needed to reach other regions: %w", err)
-	}
-	token = auth.Bearer(strings.TrimSpace(string(text)))
-	switch id, err := n.verifier.Verify(string(token), time.Now()); {
-	case err != nil:
-		return "", fmt.Errorf("auth.peer_token_file: %w", err)
-	case id.Role != auth.Peer || id.Subject != n.config.Region:
-		return "", fmt.Errorf("auth.peer_token_file must hold a token with the role %s and the subject %s", auth.Peer, n.config.Region)
-	}
-	return token, nil
-}
-
-func (n *node) assemble(ctx context.Context, token auth.Bearer) (err error) {
+func (n *node) assemble(ctx context.Context) (err error) {
 	c := n.config
 	n.HoldMarginPercent, n.LogRetention = c.Payments.HoldMarginPercent, c.LogRetention
 	if n.Metrics, err = telemetry.New(); err != nil {
@@ -151,11 +117,12 @@ func (n *node) assemble(ctx context.Context, token auth.Bearer) (err error) {
 	n.Fleet = fleet.New(n.redis, c.Region, c.Dispatch, silence, n.Hub, time.Now)
 	n.deadlines = dispatch.NewDeadlines(n.Store, n.Fleet, time.Now, downtime)
 	n.Cuts = link.New(n.Store.LinkCuts)
-	n.Mesh = peer.NewMesh(n.Topology, n.Store, n.Cuts, n.Hub, token, n.deadlines.Applied)
+	n.Mesh = peer.NewMesh(n.Topology, n.Store, n.Cuts, n.Hub, n.keys.PeerToken(), n.deadlines.Applied)
 	n.Replicator = replication.New(n.Store, n.Mesh, n.Hub, n.Metrics)
 	n.Mover = &ownership.Mover{Store: n.Store, Mesh: n.Mesh, Replicator: n.Replicator}
 	n.dispatcher = dispatch.New(n.Store, n.Fleet, n.Hub, n.Replicator.Barrier, time.Now)
-	return errors.Join(n.loadAccounts(), n.Cuts.Refresh(ctx), n.addGauges())
+	return errors.Join(n.Cuts.Refresh(ctx), n.addGauges(),
+		n.Metrics.Gauge("onecab_credential_expiry_seconds", "Time left to the node's certificate and peer token.", "credential", n.keys.SecondsLeft))
 }
 
 // lead does the work that one node of the region does at a time, until ctx ends.

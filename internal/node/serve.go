@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
@@ -23,6 +24,7 @@ import (
 	"github.com/onecab/onecab/internal/console"
 	"github.com/onecab/onecab/internal/httpapi"
 	"github.com/onecab/onecab/internal/telemetry"
+	"github.com/onecab/onecab/internal/wake"
 )
 
 // drainTime is how long calls in flight may take to finish at a shutdown.
@@ -53,10 +55,13 @@ func (s sockets) close() {
 	}
 }
 
-// serve answers peers at once, and callers after warmUp.
+// serve answers peers at once, and callers after warmUp. When ctx ends it says that
+// it is not ready, serves on for the drain delay, and then finishes its calls.
 func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error {
-	group, ctx := errgroup.WithContext(ctx)
-	public, peers := newGRPCServer(ctx, n.admitCaller), newGRPCServer(ctx, n.admitPeer)
+	group, stopping := errgroup.WithContext(context.WithoutCancel(ctx))
+	stopping, stop := context.WithCancel(stopping)
+	defer stop()
+	public, peers := n.newGRPCServer(stopping, n.admitCaller), n.newGRPCServer(stopping, n.admitPeer, n.keys.AcceptPeers())
 	n.Register(public)
 	n.RegisterForPeers(peers)
 	healthy := health.NewServer()
@@ -75,32 +80,41 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	handler, err := httpapi.New(ctx, conn)
+	handler, err := httpapi.New(stopping, conn)
 	if err != nil {
 		return err
 	}
-	metrics := http.NewServeMux()
-	metrics.Handle("GET /metrics", n.Metrics.Handler)
+	var warm atomic.Bool
+	probes := probes(n.Metrics.Handler, func() bool { return warm.Load() && ctx.Err() == nil })
+	defer context.AfterFunc(ctx, func() {
+		healthy.Shutdown()
+		_ = wake.Sleep(stopping, n.config.DrainDelay)
+		stop()
+	})()
 
-	group.Go(func() error { return serveGRPC(ctx, peers, n.Cuts.Listen(s.peer)) })
-	group.Go(func() error { return serveHTTP(ctx, metrics, s.metrics) })
-	warmUp()
-	// HTTP calls in flight go through the gRPC server, so that stops second.
+	// HTTP calls in flight go through the gRPC server, so that stops second, and the
+	// node is alive until both have.
 	afterHTTP, httpDone := context.WithCancel(context.WithoutCancel(ctx))
+	afterGRPC, grpcDone := context.WithCancel(context.WithoutCancel(ctx))
+	group.Go(func() error { return serveHTTP(afterGRPC, probes, s.metrics) })
+	group.Go(func() error { return serveGRPC(stopping, peers, n.Cuts.Listen(s.peer)) })
+	warmUp()
 	group.Go(func() error {
 		defer httpDone()
-		defer context.AfterFunc(ctx, healthy.Shutdown)()
-		return serveHTTP(ctx, console.Mount(handler), s.http)
+		return serveHTTP(stopping, console.Mount(handler), n.keys.AcceptCallers(s.http))
 	})
-	group.Go(func() error { return serveGRPC(afterHTTP, public, s.grpc, inProcess) })
-	if ctx.Err() == nil {
+	group.Go(func() error {
+		defer grpcDone()
+		return serveGRPC(afterHTTP, public, n.keys.AcceptCallers(s.grpc), inProcess)
+	})
+	if warm.Store(true); ctx.Err() == nil {
 		ready()
 	}
 	return group.Wait()
 }
 
-func newGRPCServer(stopping context.Context, admit admit) *grpc.Server {
-	options := intercept(stopping, admit)
+func (n *node) newGRPCServer(stopping context.Context, admit admit, options ...grpc.ServerOption) *grpc.Server {
+	options = append(options, n.intercept(stopping, admit)...)
 	if telemetry.Tracing() {
 		options = append(options, grpc.StatsHandler(otelgrpc.NewServerHandler(otelgrpc.WithFilter(filters.ServicePrefix("onecab.v1.")))))
 	}

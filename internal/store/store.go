@@ -48,6 +48,7 @@ type Store struct {
 	hub    *wake.Hub
 	reads  *pgxpool.Pool
 	writes *pgxpool.Pool // of one connection, which no reader can hold up
+	schema int64
 
 	commands  *batch.Queue[ledger.Command]
 	lookups   *batch.Queue[*lookup]
@@ -78,8 +79,33 @@ func Open(ctx context.Context, url string, region *ledger.Region, hub *wake.Hub)
 	return s, nil
 }
 
-func connect(ctx context.Context, url string, conns int32) (*pgxpool.Pool, error) {
+// Migrate brings a region's database up to date, as Open does, and returns the
+// version of its schema.
+func Migrate(ctx context.Context, url, region string) (version int64, err error) {
+	s, err := Open(ctx, url, &ledger.Region{Name: region}, &wake.Hub{})
+	if err != nil {
+		return 0, err
+	}
+	s.Close()
+	return s.schema, nil
+}
+
+// CheckURL fails if Open could not read a URL.
+func CheckURL(url string) error {
+	_, err := parseURL(url)
+	return err
+}
+
+func parseURL(url string) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url)
+	if err != nil { // which quotes the URL, and can miss the password in a malformed one
+		return nil, errors.New("not a URL such as postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=verify-full, or a file that it names is missing")
+	}
+	return config, nil
+}
+
+func connect(ctx context.Context, url string, conns int32) (*pgxpool.Pool, error) {
+	config, err := parseURL(url)
 	if err != nil {
 		return nil, fmt.Errorf("read the PostgreSQL URL: %w", err)
 	}
@@ -124,7 +150,7 @@ func (s *Store) migrate(ctx context.Context) error {
 		return err
 	}
 	current, known, err := provider.GetVersions(ctx)
-	if err == nil && current > known {
+	if s.schema = current; err == nil && current > known {
 		return fmt.Errorf("the schema is at version %d, and this onecab knows only up to %d; run a newer one", current, known)
 	}
 	return err

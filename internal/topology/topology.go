@@ -3,12 +3,8 @@
 package topology
 
 import (
-	"errors"
 	"fmt"
-	"net"
-	"net/url"
 	"os"
-	"regexp"
 	"slices"
 
 	"github.com/paulmach/orb"
@@ -37,11 +33,12 @@ type Region struct {
 
 // City is a boundary with a first owner.
 type City struct {
-	ID       string `mapstructure:"id"`
-	Name     string `mapstructure:"name"`
-	Region   string `mapstructure:"region"`
-	Boundary string `mapstructure:"boundary"`
-	Test     bool   `mapstructure:"test"`
+	ID       string  `mapstructure:"id"`
+	Name     string  `mapstructure:"name"`
+	Region   string  `mapstructure:"region"`
+	Boundary string  `mapstructure:"boundary"`
+	Centre   *Centre `mapstructure:"centre" yaml:"centre,omitempty"`
+	Test     bool    `mapstructure:"test"`
 	// Those of these that are set replace the node's settings.
 	Limits             booking.Limits `mapstructure:"limits" yaml:"limits,omitempty"`
 	SearchRadiusMeters float64        `mapstructure:"search_radius_meters" yaml:"search_radius_meters,omitempty"`
@@ -50,60 +47,44 @@ type City struct {
 	shape   *boundary.Boundary
 }
 
-var validName = regexp.MustCompile(`^[a-z][a-z0-9-]{0,39}$`)
-
-// Load reads a topology and its boundaries. An empty path means the default.
-func Load(path string) (*Topology, error) {
-	read := os.ReadFile
-	if path == "" {
-		path, read = regions.Topology, regions.Files.ReadFile
-	}
-	yaml, err := read(path)
-	if err != nil {
-		return nil, err
-	}
-	var t Topology
-	if err := config.Decode(yaml, &t); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	m := t.check()
-	for i := range t.Cities {
-		c := &t.Cities[i]
-		if c.GeoJSON, err = read(config.Beside(path, c.Boundary)); err == nil {
-			c.shape, err = boundary.Parse(c.GeoJSON)
-		}
-		m.Require(err == nil, "city %q: boundary %q: %w", c.ID, c.Boundary, err)
-	}
-	if len(m) > 0 {
-		return nil, fmt.Errorf("%s: %w", path, errors.Join(m...))
-	}
-	return &t, nil
+// Centre is any place in a city. Its names leave no doubt which number is which.
+type Centre struct {
+	Latitude  float64 `mapstructure:"latitude"`
+	Longitude float64 `mapstructure:"longitude"`
 }
 
-func (t *Topology) check() (m config.Mistakes) {
-	const nameRule = "must be up to 40 lower-case letters, digits and hyphens, starting with a letter"
-	m.Require(len(t.Regions) > 0, "there are no regions")
-	for i, r := range t.Regions {
-		m.Require(validName.MatchString(r.Name), "region name %q %s", r.Name, nameRule)
-		m.Require(r.Number >= 1 && r.Number <= booking.MaxRegionNumber, "region %q: number must be 1 to %d", r.Name, booking.MaxRegionNumber)
-		for _, earlier := range t.Regions[:i] {
-			m.Require(r.Name != earlier.Name, "region %q is listed twice", r.Name)
-			m.Require(r.Number != earlier.Number, "regions %q and %q share number %d", earlier.Name, r.Name, r.Number)
+// Load reads a topology and its boundaries. An empty path means the default. Its
+// error is config.Mistakes, beside which it returns as much as it could read.
+func Load(path string) (*Topology, error) {
+	if path == "" {
+		return Read(regions.Topology, regions.Files.ReadFile)
+	}
+	return Read(path, os.ReadFile)
+}
+
+// Read is Load for files that come from elsewhere.
+func Read(path string, read func(string) ([]byte, error)) (*Topology, error) {
+	var (
+		t Topology
+		m config.Mistakes
+	)
+	yaml, err := read(path)
+	if err == nil {
+		err = config.Decode(yaml, &t)
+	}
+	if m.Note("", err); m.Unreadable() {
+		return &t, m.In(path)
+	}
+	t.checkRegions(&m)
+	for i := range t.Cities {
+		t.checkCity(&m, i)
+		c := &t.Cities[i]
+		if c.GeoJSON, err = read(config.Beside(path, c.Boundary)); err == nil {
+			err = c.takeShape(t.Cities[:i])
 		}
-		_, _, grpcErr := net.SplitHostPort(r.GRPC)
-		_, _, peerErr := net.SplitHostPort(r.Peer)
-		m.Require(grpcErr == nil && peerErr == nil, "region %q: grpc and peer must be HOST:PORT", r.Name)
-		base, err := url.Parse(r.HTTP)
-		m.Require(err == nil && base.Host != "", "region %q: http must be a URL such as http://HOST:PORT", r.Name)
+		m.Require(err == nil, fmt.Sprintf("cities[%d].boundary", i), "%s: %v", c.Boundary, err)
 	}
-	for i, c := range t.Cities {
-		m.Require(validName.MatchString(c.ID), "city ID %q %s", c.ID, nameRule)
-		m.Require(t.City(c.ID) == &t.Cities[i], "city %q is listed twice", c.ID)
-		m.Require(min(c.Limits.Offer, c.Limits.Matching, c.Limits.PickupSilence, c.Limits.TripSilence) >= 0 && c.SearchRadiusMeters >= 0,
-			"city %q: limits and search_radius_meters must not be negative", c.ID)
-		m.Require(t.Region(c.Region) != nil, "city %q: region %q is not listed", c.ID, c.Region)
-	}
-	return m
+	return &t, m.In(path)
 }
 
 // Region returns the region with a name, or nil.

@@ -4,8 +4,8 @@
 package client
 
 import (
+	"crypto/tls"
 	"errors"
-	"net"
 	"sync"
 	"time"
 
@@ -36,6 +36,12 @@ type Option func(*router)
 // WithPlaintext turns TLS off, for use behind a mesh that encrypts. Without it
 // only loopback addresses are reached in plain text.
 func WithPlaintext() Option { return func(r *router) { r.plaintext = true } }
+
+// WithTLS uses TLS for every address, loopback included, and as config says: with
+// a deployment's own authority in RootCAs, for one. It outweighs WithPlaintext.
+func WithTLS(config *tls.Config) Option {
+	return func(r *router) { r.tls = credentials.NewTLS(config) }
+}
 
 // WithoutRetries makes every call a single attempt at the first address.
 func WithoutRetries() Option { return func(r *router) { r.once = true } }
@@ -91,6 +97,7 @@ func Point(latitude, longitude float64) *onecabv1.Point {
 type router struct {
 	addresses   []string
 	token       auth.Bearer
+	tls         credentials.TransportCredentials
 	plaintext   bool
 	once        bool
 	dialOptions []grpc.DialOption
@@ -110,12 +117,8 @@ func (r *router) conn(address string) (*grpc.ClientConn, error) {
 	if r.closed {
 		return nil, errors.New("onecab: the client is closed")
 	}
-	security := credentials.NewTLS(nil)
-	if host, _, _ := net.SplitHostPort(address); r.plaintext || host == "localhost" || net.ParseIP(host).IsLoopback() {
-		security = insecure.NewCredentials()
-	}
 	conn, err := grpc.NewClient(address, append([]grpc.DialOption{
-		grpc.WithTransportCredentials(security),
+		grpc.WithTransportCredentials(r.security(address)),
 		grpc.WithPerRPCCredentials(r.token),
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(32 << 20)),
@@ -131,4 +134,14 @@ func (r *router) conn(address string) (*grpc.ClientConn, error) {
 		r.conns[address] = conn
 	}
 	return conn, err
+}
+
+func (r *router) security(address string) credentials.TransportCredentials {
+	switch {
+	case r.tls != nil:
+		return r.tls
+	case r.plaintext || auth.Loopback(address):
+		return insecure.NewCredentials()
+	}
+	return credentials.NewTLS(nil)
 }

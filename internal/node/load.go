@@ -1,0 +1,40 @@
+package node
+
+import (
+	"strings"
+
+	"github.com/onecab/onecab/internal/config"
+	"github.com/onecab/onecab/internal/gateway"
+	"github.com/onecab/onecab/internal/keyring"
+	"github.com/onecab/onecab/internal/store"
+	"github.com/onecab/onecab/internal/topology"
+	"github.com/onecab/onecab/internal/wake"
+)
+
+// Check finds what would stop a node with some settings, short of connecting to
+// anything. Its error is config.Mistakes.
+func Check(c config.Node) error {
+	_, err := load(c)
+	return err
+}
+
+// load reads the files that the settings name.
+func load(c config.Node) (*node, error) {
+	var m config.Mistakes
+	t, err := topology.Load(c.Topology)
+	m.Note("topology", err)
+	own := t.Region(c.Region)
+	m.Require(own != nil || len(t.Regions) == 0, "region", "%q is not in the topology", c.Region)
+	m.Require(own == nil || !c.TLS.On() || !strings.HasPrefix(own.HTTP, "http:"), "topology",
+		"the node speaks TLS, so the http address of %s must begin with https", c.Region)
+	for _, r := range t.Regions {
+		if r.Name != c.Region {
+			c.RequirePrivate(&m, "topology", r.Peer)
+		}
+	}
+	n := &node{config: c, keys: keyring.Open(c, len(t.Regions) > 1, &m)}
+	n.Gateway = &gateway.Gateway{Hub: &wake.Hub{}, Topology: t}
+	m.Note("postgres_url", store.CheckURL(c.PostgresURL))
+	m.Note("payments.stripe_key_file", n.loadAccounts())
+	return n, c.Blame(m)
+}
