@@ -42,6 +42,8 @@ type Cluster struct {
 
 	say      io.Writer
 	cleanups []func() error
+	postgres *embedded.Postgres
+	nodes    map[string]*supervised
 
 	mu        sync.Mutex
 	pids      map[string]int
@@ -50,7 +52,7 @@ type Cluster struct {
 
 // Start runs a cluster, and returns once all its regions reach each other.
 func Start(ctx context.Context, o Options) (*Cluster, error) {
-	c := &Cluster{say: o.Say, pids: map[string]int{}}
+	c := &Cluster{say: o.Say, nodes: map[string]*supervised{}, pids: map[string]int{}}
 	if err := c.start(ctx, o); err != nil {
 		return nil, errors.Join(err, c.Stop())
 	}
@@ -67,7 +69,7 @@ func (c *Cluster) start(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	c.cleanups = append(c.cleanups, postgres.Stop, c.unpublish)
+	c.postgres, c.cleanups = postgres, append(c.cleanups, postgres.Stop, c.unpublish)
 	c.sayf("Using %s", postgres.Description)
 	if err := errors.Join(c.unpublish(), c.Dir.WriteTopology(t, o.BasePort)); err != nil {
 		return err
@@ -80,7 +82,6 @@ func (c *Cluster) start(ctx context.Context, o Options) error {
 	c.cleanups = append(c.cleanups, stopSandbox)
 
 	file := cluster.File{Regions: map[string]cluster.Region{}, Payments: payments}
-	var nodes []*supervised
 	for i, r := range t.Regions {
 		database, err := postgres.Database(ctx, r.Name)
 		if err != nil {
@@ -99,7 +100,7 @@ func (c *Cluster) start(ctx context.Context, o Options) error {
 			return err
 		}
 		file.Regions[r.Name] = cluster.Region{GRPC: r.GRPC, HTTP: r.HTTP, Metrics: "http://" + at.Metrics + "/metrics"}
-		nodes = append(nodes, &supervised{Cluster: c, region: r.Name, settings: settings})
+		c.nodes[r.Name] = &supervised{Cluster: c, region: r.Name, settings: settings, redis: redis, kill: make(chan time.Duration)}
 	}
 	var backendErr, adminErr error
 	file.Tokens.Backend, backendErr = c.Dir.Token(auth.Backend, "dev-backend")
@@ -107,7 +108,7 @@ func (c *Cluster) start(ctx context.Context, o Options) error {
 	if c.Cluster, err = cluster.New(file); errors.Join(err, backendErr, adminErr) != nil {
 		return errors.Join(err, backendErr, adminErr)
 	}
-	return c.runNodes(ctx, nodes)
+	return c.runNodes(ctx)
 }
 
 // prepare settles the options, and returns the topology that they ask for.
@@ -138,7 +139,7 @@ func (o *Options) prepare() (t *topology.Topology, err error) {
 	return t.First(o.Regions), os.MkdirAll(o.Dir, 0o700)
 }
 
-func (c *Cluster) runNodes(ctx context.Context, nodes []*supervised) error {
+func (c *Cluster) runNodes(ctx context.Context) error {
 	starting, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
@@ -149,12 +150,12 @@ func (c *Cluster) runNodes(ctx context.Context, nodes []*supervised) error {
 		c.Close()
 		return nil
 	})
-	for _, n := range nodes {
+	for _, n := range c.nodes {
 		wg.Go(func() { n.run(running, fail) })
 	}
 	starting, cancel := context.WithTimeoutCause(starting, readyTimeout, fmt.Errorf("the regions were not ready in %v; their logs are in %s", readyTimeout, c.Dir))
 	defer cancel()
-	for _, n := range nodes {
+	for _, n := range c.nodes {
 		// A cut that outlasted the last run is no reason to wait.
 		if err := c.AwaitLinks(starting, n.region, func(l *onecabv1.Link) bool { return l.GetReachable() || l.GetCutEndTime() != nil }); err != nil {
 			return err

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/onecab/onecab/internal/child"
+	"github.com/onecab/onecab/internal/embedded"
 	"github.com/onecab/onecab/internal/wake"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -34,6 +35,8 @@ var tunable = []string{"ONECAB_LIMITS_", "ONECAB_DISPATCH_", "ONECAB_PAYMENTS_HO
 type supervised struct {
 	*Cluster
 	region, settings string
+	redis            *embedded.Redis
+	kill             chan time.Duration // how long the node is to stay down
 }
 
 // run keeps the node running until ctx ends. It reports each death to died.
@@ -94,7 +97,12 @@ func (n *supervised) runOnce(ctx context.Context) (wasReady bool, err error) {
 		}
 		n.mu.Unlock()
 	}
-	<-alive.Done()
+	select {
+	case <-alive.Done():
+	case downFor := <-n.kill:
+		_ = process.Stop(syscall.SIGKILL, stopGrace)
+		_ = wake.Sleep(ctx, downFor)
+	}
 	_ = process.Stop(syscall.SIGTERM, stopGrace) // Err says how it ended
 	return wasReady, cmp.Or(process.Err(), errors.New("exit status 0"))
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/alicebob/miniredis/v2"
+
+	"github.com/onecab/onecab/internal/wake"
 )
 
 // expiryTick is how late a key can expire in miniredis.
@@ -28,6 +30,14 @@ func startMiniredis() (*Redis, error) {
 			cancel()
 			server.Close()
 			return nil
+		},
+		crash: func(ctx context.Context, downFor time.Duration) error {
+			server.Close()
+			server.FlushAll()
+			if err := wake.Sleep(ctx, downFor); err != nil {
+				return err
+			}
+			return server.Restart()
 		},
 	}, nil
 }

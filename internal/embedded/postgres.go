@@ -7,8 +7,11 @@ import (
 	"net/url"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/onecab/onecab/internal/child"
 )
 
 const (
@@ -21,9 +24,10 @@ type Postgres struct {
 	// Description says which server was chosen, for people to read.
 	Description string
 
-	addr, password string
-	creating       sync.Mutex // CREATE DATABASE has no IF NOT EXISTS
-	stop           func() error
+	server   *server
+	password string
+	creating sync.Mutex // CREATE DATABASE has no IF NOT EXISTS
+	stop     func() error
 }
 
 // StartPostgres starts PostgreSQL on the data under dir, creating both if need
@@ -64,16 +68,18 @@ func startPostgres(ctx context.Context, dir string, find finder) (_ *Postgres, e
 	if err != nil {
 		return nil, err
 	}
-	server, addr, err := c.serve(ctx, bin, log)
-	if err != nil {
+	s := &server{launch: func(ctx context.Context, pickPort func() (string, error)) (*child.Process, string, error) {
+		return c.serve(ctx, bin, log, pickPort)
+	}}
+	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
 	return &Postgres{
 		Description: bin.String(),
-		addr:        addr,
+		server:      s,
 		password:    string(password),
 		stop: sync.OnceValue(func() error {
-			return errors.Join(server.Stop(fastShutdown, stopGrace), log.Close(), c.unlock())
+			return errors.Join(s.stop(fastShutdown), log.Close(), c.unlock())
 		}),
 	}, nil
 }
@@ -93,6 +99,12 @@ func (p *Postgres) Database(ctx context.Context, name string) (string, error) {
 // Stop shuts the server down cleanly and frees its directory for the next
 // start. It may be called again.
 func (p *Postgres) Stop() error { return p.stop() }
+
+// Crash ends the server with no checkpoint, and starts it again on the same
+// address after a while. If ctx ends first, the server stays down.
+func (p *Postgres) Crash(ctx context.Context, downFor time.Duration) error {
+	return p.server.crash(ctx, immediateShutdown, downFor)
+}
 
 func (p *Postgres) createIfMissing(ctx context.Context, name string) error {
 	p.creating.Lock()
@@ -116,7 +128,7 @@ func (p *Postgres) url(database string) string {
 	return (&url.URL{
 		Scheme:   "postgres",
 		User:     url.UserPassword(superuser, p.password),
-		Host:     p.addr,
+		Host:     p.server.addr,
 		Path:     "/" + database,
 		RawQuery: "sslmode=disable",
 	}).String()

@@ -129,7 +129,7 @@ func TestPostgres(t *testing.T) {
 		require.NoError(t, err)
 		bin, err := c.prepare(t.Context(), findInstalled)
 		require.NoError(t, err)
-		leftover, _, err := c.serve(t.Context(), bin, io.Discard)
+		leftover, _, err := c.serve(t.Context(), bin, io.Discard, freePort)
 		require.NoError(t, err)
 		require.NoError(t, c.unlock()) // as its parent's death would
 

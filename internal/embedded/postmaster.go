@@ -37,7 +37,7 @@ var postgresSettings = []string{
 }
 
 // serve starts a server on the cluster's data, and returns it with its address.
-func (c *cluster) serve(ctx context.Context, bin binaries, log io.Writer) (*child.Process, string, error) {
+func (c *cluster) serve(ctx context.Context, bin binaries, log io.Writer, pickPort func() (string, error)) (*child.Process, string, error) {
 	data, err := c.claimData(ctx)
 	if err != nil {
 		return nil, "", err
@@ -50,7 +50,7 @@ func (c *cluster) serve(ctx context.Context, bin binaries, log io.Writer) (*chil
 			cmd.Args = append(cmd.Args, "-p", port, "-D", c.owner.pass(cmd, data))
 			return cmd
 		},
-		pickPort:    freePort,
+		pickPort:    pickPort,
 		readyText:   "database system is ready to accept connections",
 		deathSignal: immediateShutdown,
 		log:         log,

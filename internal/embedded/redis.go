@@ -12,6 +12,9 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
+	"time"
+
+	"github.com/onecab/onecab/internal/child"
 )
 
 // Redis is a running server that keeps nothing on disk and evicts nothing.
@@ -21,7 +24,8 @@ type Redis struct {
 	// Description says which server was chosen, for people to read.
 	Description string
 
-	stop func() error
+	stop  func() error
+	crash func(context.Context, time.Duration) error
 }
 
 // redisDirs are searched after PATH. scripts/install-servers has the same list.
@@ -58,19 +62,28 @@ func StartInstalledRedis(ctx context.Context) (*Redis, error) {
 		return nil, err
 	}
 	password := rand.Text()
-	server, addr, err := redisLauncher(path, password).launch(ctx)
-	if err != nil {
+	s := &server{launch: func(ctx context.Context, pickPort func() (string, error)) (*child.Process, string, error) {
+		l := redisLauncher(path, password)
+		l.pickPort = pickPort
+		return l.launch(ctx)
+	}}
+	if err := s.start(ctx); err != nil {
 		return nil, fmt.Errorf("start Redis: %w", err)
 	}
 	return &Redis{
-		URL:         redisURL(addr, password),
+		URL:         redisURL(s.addr, password),
 		Description: description,
-		stop:        func() error { return server.Stop(syscall.SIGTERM, stopGrace) },
+		stop:        func() error { return s.stop(syscall.SIGTERM) },
+		crash:       func(ctx context.Context, downFor time.Duration) error { return s.crash(ctx, syscall.SIGKILL, downFor) },
 	}, nil
 }
 
 // Stop ends the server and waits for it. It may be called again.
 func (r *Redis) Stop() error { return r.stop() }
+
+// Crash ends the server, and starts an empty one on the same address after a
+// while. If ctx ends first, the server stays down.
+func (r *Redis) Crash(ctx context.Context, downFor time.Duration) error { return r.crash(ctx, downFor) }
 
 func findRedis() (path, description string, err error) {
 	for _, dir := range append([]string{""}, redisDirs...) {
