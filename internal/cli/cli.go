@@ -39,9 +39,10 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run a cluster:", []*cobra.Command{a.demo(), a.dev(), a.serve(), a.token()}},
+		{"Run a cluster:", []*cobra.Command{a.demo(), a.dev(), a.serve(), a.version()}},
+		{"Set up a deployment:", []*cobra.Command{a.initialize(), a.renew(), a.token(), a.config(), a.migrate()}},
 		{"Work with rides:", []*cobra.Command{a.book(), a.get(), a.history(), a.cancel(), a.simulate(), a.review()}},
-		{"Operate:", []*cobra.Command{a.status(), a.link(), a.city(), a.region(), a.conflicts(), a.bench()}},
+		{"Operate:", []*cobra.Command{a.status(), a.link(), a.city(), a.region(), a.conflicts(), a.drill(), a.bench()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title})
 		for _, cmd := range g.commands {

@@ -1,0 +1,95 @@
+package check
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/onecab/onecab/internal/drill/history"
+	"github.com/onecab/onecab/internal/drill/plan"
+)
+
+const (
+	// silence is how long regions take to notice that a peer is gone.
+	silence = 2 * time.Second
+	// grace is how long regions that talk may take to restore a promise.
+	grace = 2 * time.Second
+)
+
+// An episode is a time in which the links were not up: from a fault, planned or
+// not, until the regions were healthy again and had had their grace.
+type episode struct {
+	from, until time.Duration
+	// faultsEnded is zero if no step caused it, and healed is zero if it never did.
+	faultsEnded, healed time.Duration
+}
+
+func findEpisodes(h *history.History) (episodes []episode) {
+	var parts []episode
+	for _, e := range h.Events {
+		until := e.End + grace
+		if e.Do == plan.Move { // a handover suspends no promise
+			until = e.Start
+		}
+		parts = append(parts, episode{from: e.Start, until: until, faultsEnded: e.End})
+	}
+	var previous time.Duration
+	for _, s := range h.Samples {
+		if s.Trouble(h.Regions) != "" {
+			parts = append(parts, episode{from: previous - silence, until: s.At + grace})
+		}
+		previous = s.At
+	}
+	slices.SortFunc(parts, func(a, b episode) int { return cmp.Compare(a.from, b.from) })
+	for _, part := range parts {
+		if last := len(episodes) - 1; last >= 0 && part.from <= episodes[last].until {
+			episodes[last].until = max(episodes[last].until, part.until)
+			episodes[last].faultsEnded = max(episodes[last].faultsEnded, part.faultsEnded)
+		} else {
+			episodes = append(episodes, part)
+		}
+	}
+	for i, e := range episodes {
+		after := max(e.until-grace, e.faultsEnded)
+		if first := slices.IndexFunc(h.Samples, func(s history.Sample) bool { return s.At > after }); first >= 0 {
+			episodes[i].healed = h.Samples[first].At
+		}
+	}
+	return episodes
+}
+
+// episodeOver returns the episode that covers all of a period.
+func (j *judge) episodeOver(from, until time.Duration) (episode, bool) {
+	i := slices.IndexFunc(j.episodes, func(e episode) bool { return e.from <= from && until <= e.until })
+	if i < 0 {
+		return episode{}, false
+	}
+	return j.episodes[i], true
+}
+
+// splitExcuse is the excuse for a period that lies between a failover of one of
+// some cities and its heal.
+func (j *judge) splitExcuse(from, until time.Duration, cities ...string) string {
+	during, ok := j.episodeOver(from, until)
+	if ok && slices.Contains(cities, j.Plan.City) && slices.ContainsFunc(j.Events, func(e history.Event) bool {
+		return e.Do == plan.Failover && during.from <= e.Start && e.Start <= until
+	}) {
+		return "while two regions served " + j.Plan.City
+	}
+	return ""
+}
+
+func (j *judge) failedOver(city string) bool {
+	return city == j.Plan.City && slices.ContainsFunc(j.Events, func(e history.Event) bool { return e.Do == plan.Failover })
+}
+
+// ownerAt returns the region with a city's highest epoch at some time.
+func (j *judge) ownerAt(city string, t time.Duration) string {
+	owner := j.Owners[city]
+	for _, e := range j.Events {
+		if city == j.Plan.City && e.Do.Moves() && e.TookHold && e.End <= t {
+			owner = e.To
+		}
+	}
+	return owner
+}

@@ -1,0 +1,105 @@
+package check
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/onecab/onecab/internal/drill/history"
+	"github.com/onecab/onecab/internal/drill/plan"
+)
+
+const (
+	// shortestStretch is long enough for a ride to be booked and matched in, even
+	// if it starts with calls that hang until a cut is noticed.
+	shortestStretch = 5 * time.Second
+	// matchLimit is how long a booking may wait beside a free driver.
+	matchLimit = 3 * time.Second
+	// enoughFailures tell a region that does not book from one that was unlucky.
+	enoughFailures = 3
+)
+
+// A stretch is a time in which one region must serve one city.
+type stretch struct {
+	from, until time.Duration
+	city, owner string
+	// reaches says whether the calls that enter at a region get to that owner.
+	reaches func(region string) bool
+}
+
+func (s stretch) String() string {
+	return fmt.Sprintf("%s in %s %s", s.owner, s.city, period(s.from, s.until))
+}
+
+// stretches lists the whole drill, each link fault, the time after the last step,
+// and each side of a split, but leaves out those in which something was crashed.
+func (j *judge) stretches() (all []stretch) {
+	var lastEnd time.Duration
+	periods := [][2]time.Duration{{0, j.Stopped}}
+	for _, e := range j.Events {
+		if lastEnd = max(lastEnd, e.End); !e.Do.OnLinks() {
+			continue
+		}
+		periods = append(periods, [2]time.Duration{e.Start, e.End})
+		for _, taken := range j.Events {
+			if taken.Do == plan.Failover && taken.TookHold && e.Start <= taken.End {
+				all = append(all,
+					stretch{taken.End, e.End, j.Plan.City, taken.Former, func(region string) bool { return region == taken.Former }},
+					stretch{taken.End, e.End, j.Plan.City, taken.To, func(region string) bool { return region != taken.Former }})
+			}
+		}
+	}
+	for _, p := range append(periods, [2]time.Duration{lastEnd, j.Stopped}) {
+		for _, city := range slices.Sorted(maps.Keys(j.Owners)) {
+			all = append(all, stretch{p[0], p[1], city, j.ownerAt(city, p[0]), func(string) bool { return true }})
+		}
+	}
+	return slices.DeleteFunc(all, func(s stretch) bool {
+		return s.until-s.from < shortestStretch || s.from > 0 && slices.ContainsFunc(j.Events, func(e history.Event) bool {
+			return e.Do.Crashes() && e.Start < s.until && s.from < e.End
+		})
+	})
+}
+
+// serving is P7.
+func (j *judge) serving(p *Promise) {
+	for _, s := range j.stretches() {
+		p.Examined++
+		calls := where(j.Calls, func(c history.Call) bool {
+			return c.City == s.city && s.from <= c.Start && c.Start <= s.until && s.reaches(c.Region)
+		})
+		done := func(op history.Op) []history.Call {
+			return where(calls, func(c history.Call) bool { return c.Op == op && current(c) && c.End <= s.until })
+		}
+		failures := where(calls, func(c history.Call) bool { return c.Rated() && c.Failed() && c.Region == s.owner })
+		booked, dispatched := done(history.Book), len(done(history.Accept)) > 0
+		if len(booked) > 0 && dispatched {
+			continue
+		}
+		switch stuck := stuckRide(booked, calls); {
+		case len(booked) == 0 && len(failures) >= enoughFailures:
+			p.broken(few(failures), "No ride was booked by %v, although it was asked %d times", s, len(failures))
+		case stuck != nil:
+			p.broken(stuck, "No ride got a driver from %v, although %s waited and a driver was free", s, stuck[0].Booking.ID)
+		default:
+			p.Verdict = Inconclusive
+			j.doubt("the traffic was too thin to show a ride booked and dispatched by %v", s)
+		}
+	}
+}
+
+// stuckRide returns calls that show a booking waiting long beside a free driver.
+func stuckRide(booked, calls []history.Call) []history.Call {
+	for _, book := range booked {
+		late := where(calls, func(c history.Call) bool { return c.Outcome == history.OK && c.Start >= book.End+matchLimit })
+		waiting := slices.IndexFunc(late, func(c history.Call) bool {
+			return current(c) && c.Booking.ID == book.Booking.ID && c.Booking.State == history.Matching
+		})
+		idle := slices.IndexFunc(late, func(c history.Call) bool { return c.Op == history.Heartbeat && c.Subject() == "" })
+		if waiting >= 0 && idle >= 0 {
+			return []history.Call{book, late[waiting], late[idle]}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+package drill
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/onecab/onecab/internal/cluster"
+	"github.com/onecab/onecab/internal/drill/history"
+	"github.com/onecab/onecab/internal/drill/plan"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+const (
+	pageSize = 1000
+	// clockSkew is how far behind ours a region's clock may be.
+	clockSkew = time.Minute
+)
+
+// scope is all that a run may have touched: enough to find it, and to put it back.
+type scope struct {
+	File   cluster.File
+	Plan   plan.Plan
+	Run    string
+	Began  time.Time
+	Owners map[string]string
+
+	cluster *cluster.Cluster
+}
+
+// restoreLinks ends the faults of the links that the plan names.
+func (s scope) restoreLinks(ctx context.Context) (err error) {
+	restored := map[[2]string]bool{}
+	for _, step := range s.Plan.Timeline {
+		for _, link := range step.Links(s.cluster.Names) {
+			if !restored[link] {
+				_, failed := s.cluster.Tell(ctx, cluster.Cut{From: link[0], To: link[1]})
+				restored[link], err = true, errors.Join(err, failed)
+			}
+		}
+	}
+	return err
+}
+
+// returnCity hands the plan's city back to the region that had it.
+func (s scope) returnCity(ctx context.Context) error {
+	if !s.Plan.Has(plan.Action.Moves) {
+		return nil
+	}
+	id, home := s.Plan.City, s.Owners[s.Plan.City]
+	err := retry(ctx, func(ctx context.Context) error {
+		// Home itself may not have heard yet that it lost the city.
+		cities, err := s.cluster.Cities(ctx)
+		for _, city := range cities {
+			if city.GetId() == id && city.GetOwnerRegion() != home {
+				_, err = s.cluster.At(city.GetOwnerRegion()).MoveCity(ctx, &onecabv1.MoveCityRequest{CityId: id, ToRegion: home})
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("%s is not back where it was; run onecab city move %s --to %s: %w", id, id, home, err)
+	}
+	return nil
+}
+
+// bookings lists the run's bookings as one region has them.
+func (s scope) bookings(ctx context.Context, region string) (all []*onecabv1.Booking, err error) {
+	for _, city := range slices.Sorted(maps.Keys(s.Owners)) {
+		req := &onecabv1.ListBookingsRequest{CityId: city, StartTime: timestamppb.New(s.Began.Add(-clockSkew)), PageSize: pageSize}
+		for more := true; more; more = req.GetPageToken() != "" {
+			page, err := s.cluster.At(region).ListBookings(ctx, req)
+			if err != nil {
+				return nil, err
+			}
+			all, req.PageToken = append(all, page.GetBookings()...), page.GetNextPageToken()
+		}
+	}
+	return slices.DeleteFunc(all, func(b *onecabv1.Booking) bool { return b.GetVehicleType() != s.Run }), nil
+}
+
+// endRides cancels or completes those of some bookings that are open, and reports
+// whether there were any. Whoever calls it looks again, so failures can pass.
+func (s scope) endRides(ctx context.Context, region string, bookings []*onecabv1.Booking) (open bool) {
+	for _, b := range bookings {
+		switch state := history.BookingOf(b).State; {
+		case state.Ended():
+			continue
+		case state == history.InTrip || state == history.UnderReview:
+			_, _ = s.cluster.At(region).CloseReview(ctx, &onecabv1.CloseReviewRequest{BookingId: b.GetId(), State: onecabv1.BookingState_BOOKING_STATE_COMPLETED})
+		default:
+			_, _ = s.cluster.At(region).CancelBooking(ctx, &onecabv1.CancelBookingRequest{BookingId: b.GetId(), Note: "the drill is over"})
+		}
+		open = true
+	}
+	return open
+}
+
+// closeConflicts returns the run's conflicts, oldest first, and closes those that
+// would otherwise call for an operator.
+func (s scope) closeConflicts(ctx context.Context) (all []*onecabv1.Conflict, err error) {
+	req := &onecabv1.ListConflictsRequest{PageSize: pageSize}
+	for more := true; more; more = req.GetPageToken() != "" {
+		page, err := s.cluster.Any().ListConflicts(ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		req.PageToken = page.GetNextPageToken()
+		for _, c := range page.GetConflicts() {
+			if c.GetLoser().GetVehicleType() == s.Run {
+				all = append(all, c)
+			} else if c.GetDecideTime().AsTime().Before(s.Began.Add(-clockSkew)) {
+				req.PageToken = ""
+			}
+		}
+	}
+	slices.Reverse(all)
+	for _, c := range all {
+		if c.GetNeedsOperator() && err == nil {
+			_, err = s.cluster.Any().CloseConflict(ctx, &onecabv1.CloseConflictRequest{ConflictId: c.GetId(), Note: "made by " + s.Run})
+		}
+	}
+	return all, err
+}

@@ -1,0 +1,128 @@
+// Package traffic is a drill's riders and drivers. They behave as people with
+// flaky phones do, and every attempt that they make is recorded with its answer.
+package traffic
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/onecab/onecab/internal/boundary"
+	"github.com/onecab/onecab/internal/cluster"
+	"github.com/onecab/onecab/internal/drill/history"
+	"github.com/onecab/onecab/internal/drill/plan"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+	"github.com/onecab/onecab/pkg/client"
+)
+
+// pollEvery is far shorter than a real phone's, since each answer is evidence.
+const pollEvery = 300 * time.Millisecond
+
+// Traffic is the people of one run.
+type Traffic struct {
+	plan.Traffic
+	cluster *cluster.Cluster
+	history *history.History
+	cities  []string
+	pickups map[string]*onecabv1.Point
+
+	people sync.WaitGroup
+	mu     sync.Mutex // for history.Calls
+}
+
+// New prepares the traffic of a history's plan, in its test cities.
+func New(ctx context.Context, c *cluster.Cluster, h *history.History) (*Traffic, error) {
+	t := &Traffic{Traffic: h.Plan.Traffic, cluster: c, history: h, cities: slices.Sorted(maps.Keys(h.Owners)), pickups: map[string]*onecabv1.Point{}}
+	for _, city := range t.cities {
+		var err error
+		if t.pickups[city], err = findPickup(ctx, c.Any(), city); err != nil {
+			return nil, fmt.Errorf("find a pickup point in %s: %w", city, err)
+		}
+	}
+	return t, nil
+}
+
+// findPickup has the cluster confirm its point, so that no ride can start in a
+// real city that overlaps the test city.
+func findPickup(ctx context.Context, api *client.Client, city string) (*onecabv1.Point, error) {
+	cityMap, err := api.GetCityMap(ctx, &onecabv1.GetCityMapRequest{CityId: city})
+	if err != nil {
+		return nil, err
+	}
+	outline, err := boundary.Parse([]byte(cityMap.GetOutlineGeojson()))
+	if err != nil {
+		return nil, err
+	}
+	box := outline.Bound()
+	for tries, asked := 0, 0; tries < 1e6 && asked < 100; tries++ {
+		p := box.Min
+		for axis := range p {
+			p[axis] += rand.Float64() * (box.Max[axis] - box.Min[axis])
+		}
+		if !outline.Contains(p) {
+			continue
+		}
+		asked++
+		point := client.Point(p.Lat(), p.Lon())
+		res, err := api.ResolveCity(ctx, &onecabv1.ResolveCityRequest{Point: point})
+		if err != nil || res.GetCities()[0].GetId() == city {
+			return point, err
+		}
+	}
+	return nil, fmt.Errorf("other cities cover %s", city)
+}
+
+// Run books and drives until ctx ends, and adds each call to the history. Calls in
+// flight get their answers, and rides under way are left as they are.
+func (t *Traffic) Run(ctx context.Context) {
+	var hired uint64
+	hire := func(city, job string, n int) person {
+		hired++
+		return person{
+			Traffic: t, id: fmt.Sprintf("%s-%s-%s-%d", t.history.Run, city, job, n+1), city: city,
+			// Each region is home to some of each city's people, so every side of a split has both kinds.
+			home: t.cluster.Names[n%len(t.cluster.Names)],
+			dice: rand.New(rand.NewPCG(t.history.Seed, hired)),
+		}
+	}
+	for _, city := range t.cities {
+		for n := range t.Drivers {
+			d := &driver{person: hire(city, "driver", n)}
+			t.people.Go(func() { d.work(ctx) })
+		}
+		for n := range t.Riders {
+			r := rider{hire(city, "rider", n)}
+			t.people.Go(func() { r.live(ctx) })
+		}
+	}
+	t.people.Wait()
+}
+
+// person is what riders and drivers share. Only a person's main goroutine throws the dice.
+type person struct {
+	*Traffic
+	id, city, home string
+	dice           *rand.Rand
+}
+
+func (p person) chance(share float64) bool { return p.dice.Float64() < share }
+
+func (p person) upTo(most time.Duration) time.Duration {
+	return time.Duration(p.dice.Int64N(int64(most)))
+}
+
+// phone connects to the person's home region or, now and then, to any.
+func (p person) phone() *phone {
+	if p.chance(p.SwitchRegion) {
+		return p.phoneAnywhere()
+	}
+	return &phone{p.Traffic, p.home}
+}
+
+func (p person) phoneAnywhere() *phone {
+	return &phone{p.Traffic, p.cluster.Names[p.dice.IntN(len(p.cluster.Names))]}
+}
