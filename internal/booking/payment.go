@@ -91,13 +91,18 @@ func (b *Booking) Paid(s Stamp, from PaymentState, to *onecabv1.Payment) *Bookin
 // mergePayments keeps what the side that knows more has learned. Both sides used
 // the same keys, so they speak of one hold and at most one charge.
 func mergePayments(winner, loser *Booking) (payment *onecabv1.Payment, lostCard *onecabv1.Card) {
-	if paymentRank(loser.Payment) <= paymentRank(winner.Payment) {
-		return winner.Payment, winner.LostCard
+	payment, lostCard = winner.Payment, winner.LostCard
+	if paymentRank(loser.Payment) > paymentRank(payment) {
+		payment = loser.Payment
 	}
-	if winner.Request.GetCard() == nil { // the loser's hold must still be found, to be voided
-		lostCard = loser.Card()
+	if loser.Payment.GetState() == HoldRequested { // its hold may yet land, and must be found
+		for _, card := range []*onecabv1.Card{loser.LostCard, loser.Request.GetCard()} {
+			if card != nil && !proto.Equal(card, winner.Request.GetCard()) {
+				lostCard = card
+			}
+		}
 	}
-	return loser.Payment, lostCard
+	return payment, lostCard
 }
 
 // paymentRank puts an outcome that left no hold lowest, since the other side's

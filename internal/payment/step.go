@@ -39,7 +39,7 @@ func Step(ctx context.Context, p provider.Provider, b *booking.Booking, now time
 	)
 	switch next, amount := b.NextPayment(); next {
 	case booking.Hold:
-		intent, err = s.authorize(ctx, b.ID.String(), amount, false)
+		intent, err = s.hold(ctx)
 	case booking.Capture:
 		intent, err = s.capture(ctx, amount)
 	case booking.Void:
@@ -68,8 +68,19 @@ func (s step) key(purpose string) string { return s.booking.ID.String() + ":" + 
 
 func (s step) holdID() string { return s.booking.Payment.GetProviderId() }
 
+// hold turns to the card of a request that lost a fork if the booking's own is
+// refused with no intent. That leaves the key free for the loser's call to land.
+func (s step) hold(ctx context.Context) (provider.Intent, error) {
+	b := s.booking
+	intent, err := s.authorize(ctx, b.ID.String(), b.Card(), b.Card().GetHoldAmount(), false)
+	if intent.Status == provider.Declined && intent.ID == "" && b.LostCard != nil && b.LostCard != b.Card() {
+		return s.authorize(ctx, b.ID.String(), b.LostCard, b.LostCard.GetHoldAmount(), false)
+	}
+	return intent, err
+}
+
 // authorize makes the booking's hold or its charge, unless it has been made.
-func (s step) authorize(ctx context.Context, key string, amount *onecabv1.Money, atOnce bool) (provider.Intent, error) {
+func (s step) authorize(ctx context.Context, key string, card *onecabv1.Card, amount *onecabv1.Money, atOnce bool) (provider.Intent, error) {
 	b, noHold := s.booking, provider.Intent{Status: provider.Voided}
 	if s.now.Sub(b.Created) > keyTrust {
 		if intent, found, err := s.find(ctx, atOnce, b.Created, s.now); found || err != nil {
@@ -80,7 +91,7 @@ func (s step) authorize(ctx context.Context, key string, amount *onecabv1.Money,
 		}
 	}
 	intent, failure := s.provider.Authorize(ctx, key, provider.Order{
-		BookingID: b.ID.String(), Customer: b.Card().GetCustomer(), PaymentMethod: b.Card().GetPaymentMethod(), Amount: amount, ChargeAtOnce: atOnce,
+		BookingID: b.ID.String(), Customer: card.GetCustomer(), PaymentMethod: card.GetPaymentMethod(), Amount: amount, ChargeAtOnce: atOnce,
 	})
 	mismatch := errors.Is(failure, provider.ErrKeyMismatch)
 	if failure == nil || !mismatch && s.now.Sub(b.Change.Time) < suspicion {
@@ -141,7 +152,7 @@ func (s step) charge(ctx context.Context, amount *onecabv1.Money) (provider.Inte
 			return hold, err
 		}
 	}
-	intent, err := s.authorize(ctx, s.key("charge"), amount, true)
+	intent, err := s.authorize(ctx, s.key("charge"), s.booking.Card(), amount, true)
 	if intent.Status == provider.Voided { // by somebody at the provider; it is not tried twice
 		intent.Status, intent.DeclineCode = provider.Declined, "canceled"
 	}

@@ -117,7 +117,7 @@ func (w *Worker) take(ctx context.Context, b *booking.Booking) {
 	cancel()
 	end(failure)
 	// If this fails the step stays due, for this region or the next owner.
-	if err := w.Store.Do(ctx, &ledger.Pay{ID: b.ID, From: b.Payment.GetState(), Result: result}); err != nil {
+	if err := w.Store.Do(ctx, &ledger.Pay{Asked: b, Result: result}); err != nil {
 		_ = wake.Sleep(ctx, lookAgain)
 	}
 
