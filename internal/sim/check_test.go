@@ -218,7 +218,9 @@ func (c *checker) bookAnswered(m commit, book *ledger.Book, err error) {
 		other := m.db.Entry(busy.Active).Booking
 		reasonable = riderOf(other) == book.Order.Request.GetRiderId() && (isActive(other) || m.changed(other.ID))
 	case errors.As(err, &notOwner):
-		reasonable = !m.owns(id.City) || int32(m.before[slices.Index(cities, id.City)]%100) != m.Number
+		// One batch may lose the city and take it back.
+		known := m.before[slices.Index(cities, id.City)]
+		reasonable = notOwner.Tenure.Epoch >= known && int32(notOwner.Tenure.Epoch%100) != m.Number
 	case errors.As(err, &frozen):
 		reasonable = m.Time.Before(frozen.Tenure.FrozenUntil)
 	case errors.Is(err, booking.ErrKeyReused):

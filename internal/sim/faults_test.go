@@ -35,7 +35,7 @@ func (w *world) storm(t *task) {
 	if severity >= 2 {
 		faults = append(faults, w.failOver, w.failOver, w.splitBrain, w.splitBrain)
 	}
-	w.stormy = true
+	w.stormy, w.bank.faulty = true, !w.oneIn(4)
 	w.notify()
 	for end := w.now + w.between(4*second, 14*second); w.now < end; {
 		pick(w.loop, faults)()
@@ -45,6 +45,10 @@ func (w *world) storm(t *task) {
 	w.stormy = false
 	if severity >= 1 && w.oneIn(4) {
 		w.probeAlone(t, pick(w.loop, w.regions))
+	}
+	if w.oneIn(6) { // long enough to distrust keys, to lose them, or to lose holds too
+		w.leap(t, pick(w.loop, []time.Duration{keyLifetime - time.Hour, keyLifetime, holdLifetime}))
+		t.sleep(w.between(0, 2*second))
 	}
 }
 

@@ -12,17 +12,18 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// TestItBites takes one safeguard at a time out of the ledger's source, and
+// TestItBites takes one safeguard at a time out of the product's source, and
 // requires the simulation to name the promise that breaks.
 func TestItBites(t *testing.T) {
 	for _, mutant := range []struct{ name, file, safeguard, without, broken string }{
-		{"fence", "tenure.go", "if t.Owner != tx.Name {", "if false {", `\[fence\]`},
-		{"barrier", "rides.go", "s.Position <= c.Cleared", "true", `\[P4\] links are up`},
-		{"replay wait", "judge.go", "!c.Horizon.Reached(tx.Name, tx.Cursors)", "false", `\[replay\]`},
-		{"freeze", "ownership.go", "return ErrFreezeLapsed", "", `\[no fork\]`},
+		{"fence", "ledger/tenure.go", "if t.Owner != tx.Name {", "if false {", `\[fence\]`},
+		{"barrier", "ledger/rides.go", "s.Position <= c.Cleared", "true", `\[P4\] links are up`},
+		{"replay wait", "ledger/judge.go", "!c.Horizon.Reached(tx.Name, tx.Cursors)", "false", `\[replay\]`},
+		{"freeze", "ledger/ownership.go", "return ErrFreezeLapsed", "", `\[no fork\]`},
+		{"look before a late retry", "payment/step.go", "s.now.Sub(b.Created) > keyTrust", "false", `\[P5\] two (holds|charges)`},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {
-			overlay := mutate(t, filepath.Join("..", "ledger", mutant.file), mutant.safeguard, mutant.without)
+			overlay := mutate(t, filepath.Join("..", mutant.file), mutant.safeguard, mutant.without)
 			run := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-run", "^TestSchedules$", ".")
 			run.Env = append(os.Environ(), schedulesVariable+"=", seedVariable+"=")
 			output, err := run.CombinedOutput()

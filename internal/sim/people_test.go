@@ -34,7 +34,13 @@ func (w *world) nearest(city string) *region { return w.ownerOf(city, pick(w.loo
 type rider struct {
 	*world
 	name   string
-	orders []booking.Order
+	orders []keyed
+}
+
+// keyed is an order, and the terms on which its key is misused for another.
+type keyed struct {
+	booking.Order
+	otherwise terms
 }
 
 func (r *rider) useDevice(t *task) {
@@ -56,8 +62,8 @@ func (r *rider) useDevice(t *task) {
 }
 
 func (r *rider) newOrder() booking.Order {
-	order := orderOf(pick(r.loop, cities), r.name, fmt.Sprint("k", len(r.orders)), "cab")
-	r.orders = append(r.orders, order)
+	order := orderOf(pick(r.loop, cities), r.name, fmt.Sprint("k", len(r.orders)), "cab", pick(r.loop, allTerms))
+	r.orders = append(r.orders, keyed{order, pick(r.loop, allTerms)})
 	return order
 }
 
@@ -66,14 +72,17 @@ func (r *rider) retry(t *task) {
 	if len(r.orders) == 0 {
 		return
 	}
-	order := pick(r.loop, r.orders[max(0, len(r.orders)-3):])
-	if r.oneIn(6) {
-		order = orderOf(pick(r.loop, cities), r.name, order.Request.GetIdempotencyKey(), "van")
+	k := pick(r.loop, r.orders[max(0, len(r.orders)-3):])
+	if r.oneIn(3) {
+		city := pick(r.loop, []string{k.ID.City, pick(r.loop, cities)})
+		k.Order = orderOf(city, r.name, k.Request.GetIdempotencyKey(), "van", k.otherwise)
 	}
-	r.book(t, order)
+	r.book(t, k.Order)
 }
 
 func (r *rider) book(t *task, order booking.Order) {
+	r.ordering++
+	defer func() { r.ordering-- }()
 	for range 2 {
 		book := &ledger.Book{Order: order, Actor: r.name}
 		if r.call(t, r.nearest(order.ID.City), order.ID.City, book) == nil {
@@ -88,15 +97,15 @@ func (r *rider) book(t *task, order booking.Order) {
 func (r *rider) cancel(t *task) {
 	gateway := pick(r.loop, r.regions)
 	for _, b := range gateway.find(func(e ledger.Entry) bool { return e.Booking.IsActive() && e.Booking.Rider() == r.name }) {
-		step := ledger.Cancel(booking.Cancellation{Reason: booking.ByRider}, false)
+		step := ledger.Cancel(booking.Cancellation{Reason: booking.ByRider, Fee: r.price(b, fees)}, false)
 		_ = r.call(t, gateway, b.ID.City, &ledger.Change{ID: b.ID, Actor: r.name, Step: step})
 	}
 }
 
-func orderOf(city, rider, key, vehicle string) booking.Order {
+func orderOf(city, rider, key, vehicle string, m terms) booking.Order {
 	// Where a ride starts decides its city, so each city has a pickup point of its own.
 	pickup := &onecabv1.Point{Latitude: new(float64(slices.Index(cities, city)))}
-	return booking.NewOrder(city, &booking.Request{RiderId: rider, IdempotencyKey: key, Pickup: pickup, VehicleType: vehicle}, 0)
+	return booking.NewOrder(city, &booking.Request{RiderId: rider, IdempotencyKey: key, Pickup: pickup, VehicleType: vehicle, Card: m.asCard()}, 0)
 }
 
 // driver works for whichever region has a ride, on both sides of any cut.
@@ -136,15 +145,15 @@ func (d *driver) act(t *task, gateway *region, b *booking.Booking) {
 	case !d.oneIn(4):
 		return // still driving
 	case b.Began && mishap:
-		step = ledger.CloseReview(pick(d.loop, []booking.State{booking.Completed, booking.Cancelled}), nil, "the driver rang")
+		step = ledger.CloseReview(pick(d.loop, []booking.State{booking.Completed, booking.Cancelled}), d.price(b, fares), "the driver rang")
 	case b.Began:
-		step = ledger.Complete(d.name, nil)
+		step = ledger.Complete(d.name, d.price(b, fares))
 	case mishap:
 		step = ledger.Unassign(d.name)
 	case b.State == booking.Assigned:
 		step = ledger.Arrive(d.name)
 	case d.oneIn(8):
-		step = ledger.Cancel(booking.Cancellation{Reason: booking.NoShow}, false)
+		step = ledger.Cancel(booking.Cancellation{Reason: booking.NoShow, Fee: d.price(b, fees)}, false)
 	default:
 		step = ledger.Start(d.name)
 	}
@@ -165,7 +174,7 @@ func (w *world) probeAlone(t *task, r *region) {
 		return
 	}
 	rider := fmt.Sprint("probe-", w.now.Milliseconds())
-	book := &ledger.Book{Order: orderOf(pick(w.loop, owned), rider, "k", probeVehicle)}
+	book := &ledger.Book{Order: orderOf(pick(w.loop, owned), rider, "k", probeVehicle, terms{})}
 	id := book.Order.ID
 	err := r.commit(t, book)
 	if err == nil {

@@ -52,7 +52,7 @@ func newRegion(w *world, name string, number int32) *region {
 	return r
 }
 
-func (r *region) clock() time.Time      { return dawn.Add(r.w.now + r.skew) }
+func (r *region) clock() time.Time      { return r.w.clock().Add(r.skew) }
 func (r *region) head() ledger.Cursor   { return r.db.Cursors[r.Name] }
 func (r *region) owns(city string) bool { return r.db.Tenures[city].Owner == r.Name }
 func (r *region) running() bool         { return len(r.tasks) > 0 }
@@ -79,6 +79,7 @@ func (r *region) start() {
 		r.launch(r.passBarriers)
 		r.launch(r.dispatch)
 		r.launch(r.reconcile)
+		r.launch(r.pay)
 		t.notify()
 		for {
 			t.sleep(t.between(300*ms, 700*ms))

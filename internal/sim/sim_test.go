@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -20,8 +21,15 @@ import (
 const (
 	schedulesVariable = "ONECAB_SIM_SCHEDULES"
 	seedVariable      = "ONECAB_SIM_SEED"
-	defaultSchedules  = 2000
 )
+
+// defaultSchedules allows for the race detector, which makes each ten times slower.
+func defaultSchedules() uint64 {
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return 400
+	}
+	return 2000
+}
 
 // situations must each arise in one schedule in a hundred, or passing proves little.
 var situations = []string{
@@ -29,6 +37,8 @@ var situations = []string{
 	"handover", "lapsed freeze", "failover", "fenced write", "one-way cut", "crash", "fetch of everything",
 	"judging held back", "cab under P4", "cab while cut off",
 	"batch of several", "batch committed twice", "lost reply", "replayed key",
+	"payment in a split brain", "payment step cut off before its record", "call that lands late", "500 after acting",
+	"replayed payment", "key mismatch", "lapsed hold", "charge with no hold", "captured fee",
 }
 
 func TestSchedules(t *testing.T) {
@@ -40,7 +50,7 @@ func TestSchedules(t *testing.T) {
 	}
 	schedules, ok := setting(t, schedulesVariable)
 	if !ok {
-		schedules = defaultSchedules
+		schedules = defaultSchedules()
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(800)) // the live heap is tiny
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -31,7 +32,13 @@ type world struct {
 	regions []*region
 	links   map[route]*link
 	check   *checker
+	bank    *bank
 	stormy  bool // faults strike, and riders and drivers call
+
+	ordering int  // riders who are booking
+	paying   int  // payment steps under way, and calls that have yet to land
+	leaping  bool // no new step is taken
+	leapt    time.Duration
 	outcome
 }
 
@@ -50,6 +57,7 @@ func play(seed uint64, story *strings.Builder) outcome {
 		outcome: outcome{reached: map[string]int{}, story: story},
 	}
 	w.check = newChecker(w)
+	w.bank = &bank{world: w, keys: map[string]usedKey{}, jammed: map[string]bool{}}
 	var first []ledger.Tenure
 	for i, name := range regionNames {
 		r := newRegion(w, name, int32(i+1))
@@ -88,8 +96,14 @@ func (w *world) direct(t *task) {
 		}
 		w.check.healed()
 	}
+	w.closeBooks(t)
+	w.check.healed()
+	w.check.paid()
 	w.stopped = true
 }
+
+// clock is the true time, which the provider keeps.
+func (w *world) clock() time.Time { return dawn.Add(w.now + w.leapt) }
 
 // atRest reports whether every log is applied everywhere and nothing awaits a verdict.
 func (w *world) atRest() bool {
@@ -136,6 +150,9 @@ func (v version) String() string {
 	}
 	if driver := v.Engaged(); driver != "" {
 		text += " with " + driver
+	}
+	if v.Payment != nil {
+		text += ", " + cmp.Or(v.Request.GetCard().GetPaymentMethod(), "no") + " card " + strings.TrimPrefix(v.Payment.GetState().String(), "PAYMENT_STATE_")
 	}
 	return fmt.Sprint(text, " ", v.Vector)
 }
