@@ -12,3 +12,18 @@ plugins:
     opt:
       - module=github.com/onecab/onecab
       - grpc_api_configuration=proto/http.yaml
+  - local: [go, tool, protoc-gen-openapiv2]
+    out: docs/reference
+    strategy: all
+    exclude_types: [onecab.peer.v1]
+    opt:
+      - grpc_api_configuration=proto/http.yaml
+      - openapi_configuration=docs/reference/openapi.config.yaml
+      - allow_merge=true
+      - merge_file_name=openapi
+      - openapi_naming_strategy=simple
+  - local: [go, run, ./internal/tools/protoc-gen-reference]
+    out: docs/reference
+    strategy: all
+    exclude_types: [onecab.peer.v1]
+    opt: routes=proto/http.yaml
