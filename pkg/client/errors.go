@@ -2,7 +2,7 @@ package client
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
@@ -51,6 +51,7 @@ type Error struct {
 	IdempotencyKey string
 
 	status *status.Status
+	ended  error // the context's, if that ended the call
 }
 
 func newError(err error) *Error {
@@ -60,12 +61,38 @@ func newError(err error) *Error {
 	return e
 }
 
+// after sums up the failures of a call, of which e is the latest.
+func (e *Error) after(earlier *Error) *Error {
+	// A refusal for good settles what came before it, unless it is of the token.
+	if earlier == nil || e.Reason != "" && e.retryAfter() == 0 && e.Reason != Unauthenticated && e.Reason != PermissionDenied {
+		return e
+	}
+	sum := *e
+	if e.unanswered() && earlier.Reason != "" { // a region's answer says more than a timeout
+		sum = *earlier
+	}
+	sum.MayHaveTakenEffect = e.MayHaveTakenEffect || earlier.MayHaveTakenEffect
+	return &sum
+}
+
+func (e *Error) endedBy(ctx context.Context) *Error {
+	// gRPC may notice a deadline a moment before the context does.
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		<-ctx.Done()
+	}
+	e.ended = ctx.Err()
+	return e
+}
+
 func (e *Error) Error() string {
 	return cmp.Or(string(e.Reason), e.status.Code().String()) + ": " + e.status.Message()
 }
 
 // Is matches the error's Reason.
-func (e *Error) Is(target error) bool { return e.Reason != "" && errors.Is(target, e.Reason) }
+func (e *Error) Is(target error) bool { return e.Reason != "" && target == e.Reason }
+
+// Unwrap returns the context's error, if the call ended with its context.
+func (e *Error) Unwrap() error { return e.ended }
 
 // GRPCStatus lets package status read the error.
 func (e *Error) GRPCStatus() *status.Status { return e.status }

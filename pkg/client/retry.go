@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	mathrand "math/rand/v2"
 	"slices"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/onecab/onecab/internal/apierror"
-	"github.com/onecab/onecab/internal/wake"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -58,53 +58,59 @@ func (r *router) Invoke(ctx context.Context, method string, req, res any, option
 func (r *router) persist(ctx context.Context, attempt func(*grpc.ClientConn) error) *Error {
 	var (
 		last  *Error
-		tried []string
+		tried []string      // since the last pause
+		wait  time.Duration // the longest that any of those asked for
 	)
-	for address := r.next(nil); ; {
+	for address := r.next("", nil); ; {
 		conn, err := r.conn(address)
-		if err != nil {
-			return newError(err)
+		if err == nil {
+			err = attempt(conn)
 		}
-		if err = attempt(conn); err == nil {
+		if err == nil {
 			return nil
 		}
 		failure := newError(err)
-		pause := failure.retryAfter()
-		if last != nil && pause > 0 { // a refusal for good settles what came before it
-			unknown := failure.MayHaveTakenEffect || last.MayHaveTakenEffect
-			if failure.Reason == "" && last.Reason != "" {
-				failure = last // a region's answer says more than a timeout
+		if last = failure.after(last); failure.retryAfter() == 0 || r.once {
+			return last.endedBy(ctx)
+		}
+		if failure.unanswered() && !errors.Is(ctx.Err(), context.Canceled) {
+			r.avoid(address) // even if the deadline has passed, or the next call would wait there too
+		}
+		tried, wait = append(tried, address), max(wait, failure.retryAfter())
+		address = r.next(failure.Details[apierror.OwnerAddress], tried)
+		// Under overload another region would only forward to the same owner.
+		if address == "" || failure.Reason == Overloaded || ctx.Err() != nil {
+			if !pause(ctx, wait) {
+				return last.endedBy(ctx)
 			}
-			failure.MayHaveTakenEffect = unknown
-		}
-		if last = failure; pause == 0 || r.once || ctx.Err() != nil {
-			return last
-		}
-		if newError(err).unanswered() {
-			r.avoid(address)
-		}
-
-		tried = append(tried, address)
-		if address = last.Details[apierror.OwnerAddress]; address == "" || slices.Contains(tried, address) {
-			address = r.next(tried)
-		}
-		if address == "" || last.Reason == Overloaded { // another region would only forward to the same owner
-			if wake.Sleep(ctx, pause+mathrand.N(pause/2+1)) != nil {
-				return last
-			}
-			tried, address = nil, r.next(nil)
+			address, tried, wait = r.next("", nil), nil, 0
 		}
 	}
 }
 
-// next returns the nearest untried address, those that lately failed last.
-func (r *router) next(tried []string) (fallback string) {
+// pause waits a little longer than asked, so that clients do not return together.
+// It reports whether ctx is still live.
+func pause(ctx context.Context, least time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(least + mathrand.N(least/2+1)):
+	}
+	return ctx.Err() == nil
+}
+
+// next returns the owner's address or else the nearest that is untried, those that
+// lately failed last.
+func (r *router) next(owner string, tried []string) (fallback string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, address := range r.addresses {
-		switch until, failed := r.avoidUntil[address]; {
+	candidates := r.addresses
+	if owner != "" {
+		candidates = append([]string{owner}, candidates...)
+	}
+	for _, address := range candidates {
+		switch {
 		case slices.Contains(tried, address):
-		case !failed || time.Now().After(until):
+		case time.Now().After(r.avoidUntil[address]):
 			return address
 		case fallback == "":
 			fallback = address

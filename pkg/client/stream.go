@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"io"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -59,11 +60,12 @@ func (s *stream) RecvMsg(m any) error {
 func (s *stream) receive(m any) error {
 	if s.current != nil {
 		err := s.current.RecvMsg(m)
-		if err == nil {
-			return nil
+		if err == nil || errors.Is(err, io.EOF) {
+			return err
 		}
-		if failure := newError(err); failure.retryAfter() == 0 || s.router.once || s.ctx.Err() != nil {
-			return failure
+		// Without the pause, a stream that breaks after each first message would spin.
+		if failure := newError(err); failure.retryAfter() == 0 || s.router.once || !pause(s.ctx, failure.retryAfter()) {
+			return failure.endedBy(s.ctx)
 		}
 	}
 	failure := s.router.persist(s.ctx, func(conn *grpc.ClientConn) (err error) {
