@@ -43,10 +43,8 @@ func (p pace) rides(cities []*onecabv1.City) (rides []simulate.Ride, err error) 
 	}
 	for _, city := range cities {
 		for at := time.Duration(0); at < p.lasting; at += p.every {
-			pickup := near(world, centres[city.GetId()], 0.06)
-			rides = append(rides, simulate.Ride{
-				City: city, Pickup: pickup, Dropoff: near(world, pickup, 0.02), Start: time.Time{}.Add(at), Duration: rand.N(p.longest),
-			})
+			pickup, start := near(world, centres[city.GetId()], 0.06), time.Time{}.Add(at+rand.N(p.every))
+			rides = append(rides, simulate.Ride{City: city, Pickup: pickup, Dropoff: near(world, pickup, 0.02), Start: start, Duration: rand.N(p.longest)})
 		}
 	}
 	return rides, nil

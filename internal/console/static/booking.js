@@ -6,13 +6,17 @@ import { Feed } from "./feed.js";
 import { clock, money, words } from "./format.js";
 import { facts, notice, quiet, stalePill, statePill } from "./widgets.js";
 
-/** @import { Booking, Change, History } from "./types.js" */
+/** @import { Booking, Change, Conflict, History } from "./types.js" */
 
 /** @type {Feed<History> | undefined} */
 let shown;
 
 /** @param {string} id */
 export const bookingLink = (id) => h("button.link.clip", { title: id, onclick: () => showBooking(id) }, id);
+
+/** Tells why the winner won, with a link wherever a booking is named. @param {Conflict} conflict */
+export const explain = ({ explanation, winner, loser }) =>
+  explanation.split(new RegExp(`(${winner.id}|${loser.id})`)).map((part, i) => (i % 2 ? bookingLink(part) : part));
 
 /** @param {string} id */
 export function showBooking(id) {
@@ -58,6 +62,6 @@ function step({ time, description, state, actor, region, epoch, verdict }) {
     h("div", {},
       h("p", {}, description),
       h("p.quiet", {}, [actor, region, `epoch ${epoch}`].filter(Boolean).join(" · ")),
-      verdict && notice("info", `Verdict under the ${words(verdict.rule)} rule: ${verdict.explanation}`)),
+      verdict && notice("info", h("strong", {}, `Verdict under the ${words(verdict.rule)} rule. `), explain(verdict))),
     statePill(state));
 }

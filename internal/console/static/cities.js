@@ -20,7 +20,7 @@ export function drawCities(cluster) {
       key: city.id,
       stale,
       cells: [
-        [city.name, quiet(city.id, city.test && " · test")],
+        [city.name, " ", quiet(city.id, city.test && " · test")],
         owner ? regionName(owner) : city.ownerRegion,
         city.epoch,
         city.rivals.length ? city.rivals.map(splitBrain) : settled,
@@ -33,6 +33,6 @@ export function drawCities(cluster) {
 /** A silent rival may be serving or may be dead; from here there is no telling. @param {Claim} claim */
 function splitBrain({ region: { name, feed }, epoch }) {
   return h("div.rival", {}, feed.stale
-    ? [pill("bad", "possible split brain"), quiet(`${name} claimed it at epoch ${epoch}, ${age(feed.askedAt)} ago`)]
-    : [pill("bad", "split brain"), quiet(`${name} still serves it at epoch ${epoch}`)]);
+    ? [pill("bad", "possible split brain"), " ", quiet(`${name} claimed it at epoch ${epoch}, ${age(feed.askedAt)} ago`)]
+    : [pill("bad", "split brain"), " ", quiet(`${name} still serves it at epoch ${epoch}`)]);
 }

@@ -1,7 +1,7 @@
 // Shows what may need an operator: the regions' alarms and the reconciler's verdicts.
 
 import { get } from "./api.js";
-import { bookingLink } from "./booking.js";
+import { bookingLink, explain } from "./booking.js";
 import { byId, h, render } from "./dom.js";
 import { Feed } from "./feed.js";
 import { clock, list, words } from "./format.js";
@@ -35,7 +35,8 @@ export function startConflicts() {
 }
 
 /** @param {Conflict} conflict */
-function row({ id, decideTime, rule, winner, loser, outcome, needsOperator, explanation }) {
+function row(conflict) {
+  const { id, decideTime, rule, loser, outcome, needsOperator } = conflict;
   return {
     key: id,
     cells: [
@@ -43,7 +44,7 @@ function row({ id, decideTime, rule, winner, loser, outcome, needsOperator, expl
       words(rule),
       bookingLink(loser.id),
       [words(outcome), needsOperator && pill("bad", "open")],
-      h("span.prose", {}, explanation, winner.id !== loser.id && bookingLink(winner.id)),
+      h("span.prose", {}, explain(conflict)),
     ],
   };
 }

@@ -2,7 +2,6 @@
 
 import { h, render, svg } from "./dom.js";
 import { NONE, age, count, duration, percent } from "./format.js";
-import { quiet } from "./widgets.js";
 
 /** @import { Cluster, Region } from "./cluster.js" */
 /** @import { Status } from "./types.js" */
@@ -24,13 +23,18 @@ const INDICATORS = [
   { name: "Secondary rejects", read: (s) => s.secondaryRejectRate, format: percent, ceiling: 0.1 },
   { name: "Replication lag", read: longestLag, format: duration, ceiling: 2, alarming: (s) => s > 5 },
   { name: "Time to match", read: (s) => s.matchSeconds, format: duration, ceiling: 0.5 },
-  { name: "Unsettled payments", read: (s) => s.unsettledPayments, format: count, ceiling: 5, combine: (...all) => all.reduce((a, b) => a + b) },
+  { name: "Unsettled payments", read: (s) => s.unsettledPayments, format: count, ceiling: 5, combine: sum },
   { name: "Open conflicts", read: (s) => s.openConflicts, format: count, ceiling: 2, alarming: (n) => n > 0 },
 ];
 
 const LEAST_SPAN_MS = 60_000;
 /** Samples further apart are not joined, as nothing is known of the time between. */
 const GAP_MS = 7000;
+
+/** @param {number[]} values */
+function sum(...values) {
+  return values.reduce((a, b) => a + b);
+}
 
 /** @param {Status} status */
 function longestLag({ links }) {
@@ -49,13 +53,14 @@ function tile(indicator, regions, start) {
   const values = regions.map(({ feed }) => feed.value && read(feed.value));
   const known = values.filter((value) => value !== undefined);
   const headline = known.length ? combine(...known) : undefined;
+  const stale = regions.filter(({ feed }) => feed.stale).length;
   /** @param {number | undefined} value */
   const text = (value) => (value === undefined ? NONE : format(value));
   return h("article.panel", { "data-key": name },
     h("h2", {}, name),
     h("p.headline", {},
       h("strong", { class: headline !== undefined && alarming?.(headline) && "bad" }, text(headline)),
-      regions.some(({ feed }) => feed.stale) && quiet(regions.every(({ feed }) => feed.stale) ? "stale" : "partly stale")),
+      stale > 0 ? h("small.warn", {}, stale < regions.length ? "partly stale" : "stale") : h("small.plain", {}, combine === sum ? "in all" : "at worst")),
     chart(indicator, regions, start),
     h("p.values", {}, regions.map(({ name, colour, feed }, i) =>
       h(`span.keyed.${colour}`, { title: name, class: feed.stale && "stale" }, text(values[i])))));
