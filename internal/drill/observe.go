@@ -37,12 +37,11 @@ func (r *run) checkHealth(ctx context.Context) error {
 func (r *run) observe(ctx context.Context, abort func(error)) (trouble string) {
 	_ = wake.Sleep(ctx, sampleEvery)
 	answers, _, _ := r.drill.Cluster.Status(ctx) // the sample shows who did not answer
-	s := r.sample(answers)
-	r.Samples = append(r.Samples, s)
+	r.Samples = append(r.Samples, r.sample(answers))
 	if rate := r.watch.successRate(answers); rate < r.drill.AbortBelow {
 		abort(fmt.Errorf("only %.0f%% of the latest bookings in real cities succeeded, below the threshold of %.4g%%", 100*rate, 100*r.drill.AbortBelow))
 	}
-	return s.Trouble(r.Regions)
+	return r.Trouble(len(r.Samples) - 1)
 }
 
 func (r *run) sample(answers statuses) history.Sample {

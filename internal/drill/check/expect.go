@@ -115,8 +115,8 @@ func (j *judge) expect() {
 }
 
 func (j *judge) lastTrouble() string {
-	for _, s := range slices.Backward(j.Samples) {
-		if trouble := s.Trouble(j.Regions); trouble != "" {
+	for i := range slices.Backward(j.Samples) {
+		if trouble := j.Trouble(i); trouble != "" {
 			return trouble
 		}
 	}

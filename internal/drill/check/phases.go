@@ -34,8 +34,8 @@ func findEpisodes(h *history.History) (episodes []episode) {
 		parts = append(parts, episode{from: e.Start, until: until, faultsEnded: e.End})
 	}
 	var previous time.Duration
-	for _, s := range h.Samples {
-		if s.Trouble(h.Regions) != "" {
+	for i, s := range h.Samples {
+		if h.Trouble(i) != "" {
 			parts = append(parts, episode{from: previous - silence, until: s.At + grace})
 		}
 		previous = s.At

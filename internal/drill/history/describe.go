@@ -14,7 +14,24 @@ import (
 // maxLag is how far behind a healthy region may be.
 const maxLag = time.Second
 
-// Trouble says what keeps some regions from being one healthy cluster, or is empty.
+// Trouble says what was wrong at the ith sample, or is empty. Bookings that await a
+// verdict are routine, and count only as the tail of some other trouble.
+func (h *History) Trouble(i int) string {
+	unjudged := h.Samples[i].unjudged()
+	if trouble := h.Samples[i].Trouble(h.Regions); trouble != "" || unjudged == 0 || i == 0 || h.Trouble(i-1) == "" {
+		return trouble
+	}
+	return fmt.Sprintf("%d bookings await the reconciler", unjudged)
+}
+
+func (s Sample) unjudged() (n int) {
+	for _, status := range s.Regions {
+		n += status.Unjudged
+	}
+	return n
+}
+
+// Trouble says what keeps some regions from being one cluster, or is empty.
 func (s Sample) Trouble(regions []string) string {
 	for _, name := range regions {
 		status, answered := s.Regions[name]
@@ -31,9 +48,6 @@ func (s Sample) Trouble(regions []string) string {
 			if status.Owners[city] != first[city] {
 				return fmt.Sprintf("%s says that %s owns %s, and %s that %s does", regions[0], first[city], city, name, status.Owners[city])
 			}
-		}
-		if status.Unjudged > 0 {
-			return fmt.Sprintf("%s has %d bookings that await the reconciler", name, status.Unjudged)
 		}
 	}
 	return ""
@@ -61,27 +75,43 @@ func (b Booking) Standing() string {
 	return fmt.Sprintf("%s with %s", b.State, b.Driver)
 }
 
-func (c Call) String() string {
-	request, answer := string(c.Op), string(c.Outcome)
-	if what := cmp.Or(c.Key, c.BookingID); what != "" {
-		request += " " + what
-	}
+// Caller is the rider or the driver who made a call.
+func (c Call) Caller() string { return cmp.Or(c.Driver, c.Rider) }
+
+// Request says what a call asked for.
+func (c Call) Request() string {
+	request := strings.TrimSpace(fmt.Sprint(c.Op, " ", cmp.Or(c.Key, short(c.BookingID))))
 	if c.Manner != "" {
 		request += fmt.Sprintf(" (%s)", c.Manner)
 	}
+	return request
+}
+
+// Answer says what a call was told.
+func (c Call) Answer() string {
 	switch {
 	case c.Reason != "":
-		answer += ", " + c.Reason
-	case c.Booking != nil:
-		answer = c.Booking.ID + " is " + c.Booking.Standing()
+		return fmt.Sprintf("%s: %s", c.Outcome, c.Reason)
 	case c.Offered != "":
-		answer = "an offer of " + c.Offered
+		return "an offer of " + short(c.Offered)
+	case c.Booking == nil:
+		return "no booking"
+	}
+	answer := fmt.Sprintf("%s is %s", short(c.Booking.ID), c.Booking.State)
+	if c.Booking.Driver != "" && c.Booking.Driver != c.Driver {
+		answer += " with " + c.Booking.Driver
 	}
 	if c.Stale {
 		answer += " (stale)"
 	}
-	return fmt.Sprintf("#%d, %s to %s, %s at %s: %s → %s",
-		c.N, Seconds(c.Start), Seconds(c.End), cmp.Or(c.Driver, c.Rider), c.Region, request, answer)
+	return answer
+}
+
+// short keeps the city of a booking's ID, and enough of its hash to tell it by.
+func short(id string) string { return id[:min(len(id), strings.LastIndexByte(id, '-')+9)] }
+
+func (c Call) String() string {
+	return fmt.Sprintf("#%d, %s to %s, %s at %s: %s → %s", c.N, Seconds(c.Start), Seconds(c.End), c.Caller(), c.Region, c.Request(), c.Answer())
 }
 
 // Subject returns the booking that a call named or was shown, if any.

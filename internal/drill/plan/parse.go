@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -82,6 +84,9 @@ func (r *reader) document(text []byte) (root *yaml.Node) {
 		case err != nil:
 			parts := syntaxError.FindStringSubmatch("yaml: " + strings.TrimPrefix(err.Error(), "yaml: "))
 			line, _ := strconv.Atoi(parts[1])
+			if line == 0 { // the library names none for a bad character
+				line = 1 + bytes.Count(text[:max(0, bytes.IndexFunc(text, unreadable))], []byte("\n"))
+			}
 			r.add(line, "this is not valid YAML in UTF-8: %s", parts[2])
 			return nil
 		case len(document.Content) == 0 || document.Content[0].Tag == "!!null":
@@ -92,6 +97,10 @@ func (r *reader) document(text []byte) (root *yaml.Node) {
 			root = document.Content[0]
 		}
 	}
+}
+
+func unreadable(r rune) bool {
+	return r == utf8.RuneError || unicode.IsControl(r) && !unicode.IsSpace(r)
 }
 
 func (r *reader) plan(root *yaml.Node, p *Plan) {

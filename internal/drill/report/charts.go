@@ -71,10 +71,10 @@ func (c canvas) box(from, until time.Duration, y, h float64, class, tip string) 
 	return box{c.x(from), y, max(round(c.x(until)-c.x(from)), 3), h, class, tip}
 }
 
-// roundUp returns the least of 1, 2 and 5 times a power of ten that is at least v.
+// roundUp returns a top for an axis, whose half is a round number too.
 func roundUp(v float64) float64 {
 	for power := 1.0; ; power *= 10 {
-		for _, digit := range []float64{1, 2, 5} {
+		for _, digit := range []float64{1, 1.2, 1.6, 2, 3, 4, 6, 8} {
 			if digit*power >= v {
 				return digit * power
 			}
@@ -88,7 +88,7 @@ func (c canvas) frame(title string, bottom float64) chart {
 	for _, e := range c.Events {
 		ch.Shades = append(ch.Shades, c.box(e.Start, e.End, top, bottom-top, kind(e), c.Plan.Describe(e.Step)))
 	}
-	for at, step := 0.0, roundUp(c.span.Seconds()/12); at <= c.span.Seconds(); at += step {
+	for at, step := 0.0, math.Ceil(c.span.Seconds()/12); at <= c.span.Seconds(); at += step {
 		ch.XTicks = append(ch.XTicks, tick{c.x(time.Duration(at * float64(time.Second))), fmt.Sprintf("%g s", at)})
 	}
 	return ch
@@ -104,7 +104,7 @@ func kind(e history.Event) string {
 func (c canvas) plot(title string, most float64, unit string) chart {
 	ch := c.frame(title, top+height)
 	for _, value := range []float64{0, most / 2, most} {
-		ch.YTicks = append(ch.YTicks, tick{y(value, most), fmt.Sprintf("%g %s", value, unit)})
+		ch.YTicks = append(ch.YTicks, tick{y(value, most), fmt.Sprintf("%.6g %s", value, unit)})
 	}
 	return ch
 }
