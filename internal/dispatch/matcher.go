@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/paulmach/orb"
@@ -78,12 +77,9 @@ func (r *round) run(ctx context.Context) error {
 func (r *round) serve(ctx context.Context, pool fleet.Pool) error {
 	r.emptyCells = map[fleet.Cell]bool{}
 	var after *booking.Booking
-	for atLeast := minPage; ; {
+	free, err := r.fleet.Admit(ctx, pool)
+	for atLeast := minPage; err == nil && free > 0; free, err = r.fleet.Size(ctx, pool) {
 		began := r.now()
-		free, err := r.fleet.Size(ctx, pool)
-		if err != nil || free == 0 {
-			return err
-		}
 		limit := min(max(free, atLeast), maxPage)
 		page, err := r.store.Waiting(ctx, r.city, pool.VehicleType, after, limit)
 		if err != nil {
@@ -104,6 +100,7 @@ func (r *round) serve(ctx context.Context, pool fleet.Pool) error {
 		}
 		after, atLeast = page[len(page)-1].Booking, min(atLeast, maxPage)
 	}
+	return err
 }
 
 // ready picks the bookings that are worth a search.
@@ -171,9 +168,6 @@ func (r *round) offer(ctx context.Context, pool fleet.Pool, bookings []*booking.
 				r.refused[o.ID] = r.now().Add(refusalPause)
 			}
 		}
-	}
-	if slices.ContainsFunc(releases, func(r fleet.Release) bool { return r.Free }) {
-		clear(r.emptyCells)
 	}
 	return offered, again, cmp.Or(err, r.fleet.Release(context.WithoutCancel(ctx), releases))
 }

@@ -5,7 +5,7 @@ local ids = {}
 for i = 5, #ARGV, 6 do ids[#ids + 1] = ARGV[i] end
 local stored = redis.call('HMGET', drivers, unpack(ids))
 
-local latest, records, positions = {}, {}, {}
+local latest, records, idle, longitudes, latitudes = {}, {}, {}, {}, {}
 for n, driver in ipairs(ids) do
   local i = 6 * n - 1
   local recorded, longitude, latitude, heading = ARGV[i + 1], ARGV[i + 2], ARGV[i + 3], ARGV[i + 4]
@@ -16,10 +16,10 @@ for n, driver in ipairs(ids) do
   latest[driver] = table.concat({heard, recorded, longitude, latitude, heading, vehicle}, ' ')
   records[2 * n - 1], records[2 * n] = driver, latest[driver]
   if ARGV[i + 5] == '1' then
-    local p = #positions
-    positions[p + 1], positions[p + 2], positions[p + 3] = longitude, latitude, driver
+    local k = #idle + 1
+    idle[k], longitudes[k], latitudes[k] = driver, longitude, latitude
   end
 end
 redis.call('HSET', drivers, unpack(records))
 redis.call('PEXPIRE', drivers, memory)
-return make_free(positions)
+return make_free(idle, longitudes, latitudes)

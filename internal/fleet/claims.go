@@ -12,6 +12,7 @@ import (
 )
 
 var (
+	admitScript   = script("admit.lua")
 	takeScript    = script("take.lua")
 	releaseScript = script("release.lua")
 )
@@ -24,6 +25,22 @@ func (f *Fleet) Pools(ctx context.Context, city string) ([]Pool, error) {
 		pools[i] = Pool{city, t}
 	}
 	return pools, err
+}
+
+// Admit begins a round of searches: it lets them find the drivers who have come free
+// since the last. It returns the pool's Size.
+func (f *Fleet) Admit(ctx context.Context, pool Pool) (int, error) {
+	for {
+		results, err := f.run(ctx, admitScript, []call{{Pool: pool, args: []any{beatsPerCall}}})
+		if err != nil {
+			return 0, err
+		}
+		if counts, err := results[0].Int64Slice(); err != nil {
+			return 0, err
+		} else if free, joining := counts[0], counts[1]; joining == 0 {
+			return int(free), nil
+		}
+	}
 }
 
 // Size counts the drivers of a pool who may be free.

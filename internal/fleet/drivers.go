@@ -10,6 +10,8 @@ import (
 
 	"github.com/paulmach/orb"
 	"github.com/redis/go-redis/v9"
+
+	"github.com/onecab/onecab/internal/batch"
 )
 
 var (
@@ -39,7 +41,9 @@ type Beat struct {
 }
 
 // Heartbeat stores heartbeats. A position never replaces a later one.
-func (f *Fleet) Heartbeat(ctx context.Context, beats ...Beat) error { return f.beats.Try(ctx, beats) }
+func (f *Fleet) Heartbeat(ctx context.Context, beats ...Beat) error {
+	return f.beats.Do(ctx, batch.Normal, beats)
+}
 
 func (f *Fleet) storeBeats(ctx context.Context, batches [][]Beat) error {
 	pools := map[Pool][]Beat{}

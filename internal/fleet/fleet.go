@@ -47,7 +47,7 @@ func New(client redis.UniversalClient, region string, settings Settings, silence
 		redis: client, prefix: "onecab:" + region + ":", settings: settings,
 		memory: 2 * max(silence, settings.HeartbeatTimeout), hub: hub, now: now,
 	}
-	f.beats = batch.New(1024, 16384, batch.Whole(f.storeBeats))
+	f.beats = batch.New(batch.Limits{Batch: 1024, Normal: 4096}, batch.Whole(f.storeBeats))
 	return f
 }
 
@@ -92,7 +92,7 @@ func (f *Fleet) run(ctx context.Context, s *redis.Script, calls []call) ([]*redi
 	send := func() error {
 		_, err := f.redis.Pipelined(ctx, func(p redis.Pipeliner) error {
 			for i, c := range calls {
-				keys := append([]string{f.driversKey(c.City), f.typesKey(c.City), f.freeKey(c.Pool)}, c.moreKeys...)
+				keys := append([]string{f.driversKey(c.City), f.typesKey(c.City), f.freeKey(c.Pool), f.key(c.City, "joining:"+c.VehicleType)}, c.moreKeys...)
 				results[i] = s.EvalSha(ctx, p, keys, append([]any{c.VehicleType, freshAfter, f.memory.Milliseconds()}, c.args...)...)
 			}
 			return nil

@@ -54,7 +54,13 @@ func (r *rig) beat(p fleet.Pool, driver string, at orb.Point) {
 	require.NoError(r.t, r.Heartbeat(r.t.Context(), fleet.Beat{Pool: p, Driver: driver, Position: fleet.Position{Point: at, Recorded: r.now()}, Free: true}))
 }
 
+func (r *rig) admit(p fleet.Pool) {
+	_, err := r.Admit(r.t.Context(), p)
+	require.NoError(r.t, err)
+}
+
 func (r *rig) claim(booking string, passed ...string) fleet.Find {
+	r.admit(pool)
 	finds, err := r.Claim(r.t.Context(), pool, []fleet.Search{{Booking: booking, Pickup: centre, Passed: passed}})
 	require.NoError(r.t, err)
 	return finds[0]
@@ -82,6 +88,8 @@ func TestTheWideningSearchFindsTheNearestInTurn(t *testing.T) {
 			for i := range searches {
 				searches[i] = fleet.Search{Booking: fmt.Sprint(i), Pickup: centre, Passed: passed}
 			}
+			r.admit(pool)
+			r.beat(pool, "too late for this round", centre)
 			finds, err := r.Claim(t.Context(), pool, searches)
 			require.NoError(t, err)
 			for i, driver := range append(want, "nobody") {
@@ -124,6 +132,7 @@ func TestDriversWhoAreGoneAreNotFoundAndAreForgotten(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, []string{"changed cars"}, online)
 
+		r.admit(fleet.Pool{City: "lon", VehicleType: "xl"})
 		r.offset.Add(int64(3 * time.Minute))
 		require.NoError(t, r.Prune(ctx, "lon"))
 		require.Empty(t, r.redis.Keys(ctx, "*").Val())

@@ -2,6 +2,7 @@
 local drivers = KEYS[1] -- hash: driver -> "heard recorded longitude latitude heading type"
 local types = KEYS[2]   -- set: the city's vehicle types that may have free drivers
 local free = KEYS[3]    -- geo set: the pool's drivers who may be free
+local joining = KEYS[4] -- geo set: those who came free since the matcher's round began
 local vehicle, fresh_after, memory = ARGV[1], tonumber(ARGV[2]), ARGV[3]
 
 -- Members of a geo set cannot expire, so whoever reads one asks this. It returns
@@ -14,13 +15,26 @@ local function available(driver)
   return longitude, latitude
 end
 
--- Takes longitude, latitude and driver in threes; returns how many were not free before.
-local function make_free(positions)
+local function add(set, positions)
   if #positions == 0 then return 0 end
-  local added = redis.call('GEOADD', free, unpack(positions))
-  redis.call('SADD', types, vehicle)
-  redis.call('PEXPIRE', free, memory)
-  redis.call('PEXPIRE', types, memory)
+  local added = redis.call('GEOADD', set, unpack(positions))
+  redis.call('PEXPIRE', set, memory)
   return added
+end
+
+-- Takes drivers and their positions; returns how many were not free before. Those
+-- wait for the next round: this one may have passed older bookings that they could serve.
+local function make_free(ids, longitudes, latitudes)
+  if #ids == 0 then return 0 end
+  local known, moved, new = redis.call('ZMSCORE', free, unpack(ids)), {}, {}
+  for i, driver in ipairs(ids) do
+    local into = known[i] and moved or new
+    local n = #into
+    into[n + 1], into[n + 2], into[n + 3] = longitudes[i], latitudes[i], driver
+  end
+  redis.call('SADD', types, vehicle)
+  redis.call('PEXPIRE', types, memory)
+  add(free, moved)
+  return add(joining, new)
 end
 
