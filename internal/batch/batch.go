@@ -5,6 +5,8 @@ package batch
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 )
 
 var (
@@ -17,12 +19,35 @@ var (
 // Process handles one batch, and puts each item's error in errs.
 type Process[T any] func(ctx context.Context, items []T, errs []error)
 
-// Queue feeds batches to one Process, one at a time and in order.
+// Priority orders a queue. Each priority has its own room, so a flood of one
+// shuts out no other.
+type Priority int
+
+// The priorities.
+const (
+	// Internal is the node's own work. It is never refused: its makers bound it.
+	Internal Priority = iota
+	Normal
+	// Deferrable items fill what the others leave of a batch.
+	Deferrable
+)
+
+// Limits bound a queue.
+type Limits struct {
+	Batch              int
+	Normal, Deferrable int // how many may wait
+}
+
+// Queue feeds batches to one Process, one at a time. Items of one priority keep
+// their order.
 type Queue[T any] struct {
-	process  Process[T]
-	maxBatch int
-	waiting  chan job[T]
-	stopped  chan struct{}
+	process Process[T]
+	limits  Limits
+	arrived chan struct{}
+
+	mu      sync.Mutex
+	waiting [Deferrable + 1][]job[T]
+	stopped bool
 }
 
 type job[T any] struct {
@@ -31,88 +56,110 @@ type job[T any] struct {
 	done chan error
 }
 
-// New returns a queue that holds up to maxWaiting items. It does nothing until Run.
-func New[T any](maxBatch, maxWaiting int, process Process[T]) *Queue[T] {
-	return &Queue[T]{process, maxBatch, make(chan job[T], maxWaiting), make(chan struct{})}
+// New returns a queue. It does nothing until Run.
+func New[T any](limits Limits, process Process[T]) *Queue[T] {
+	return &Queue[T]{process: process, limits: limits, arrived: make(chan struct{}, 1)}
 }
 
-// Try processes an item, unless the queue is full. If ctx ends first the item
-// may still be in use, and the caller must leave it alone.
-func (q *Queue[T]) Try(ctx context.Context, item T) error {
+// Do processes an item. If ctx ends first the item may still be in use, and the
+// caller must leave it alone.
+func (q *Queue[T]) Do(ctx context.Context, p Priority, item T) error {
 	j := job[T]{ctx, item, make(chan error, 1)}
-	select {
-	case q.waiting <- j:
-		return q.await(j)
-	default:
-		return ErrFull
-	}
+	q.add(p, j)
+	return j.await()
 }
 
-// Do is like Try for several items, but waits for room. It returns an error for each.
-func (q *Queue[T]) Do(ctx context.Context, items ...T) []error {
+// DoAll is Do for several internal items, and returns an error for each.
+func (q *Queue[T]) DoAll(ctx context.Context, items []T) []error {
 	jobs := make([]job[T], len(items))
 	for i, item := range items {
 		jobs[i] = job[T]{ctx, item, make(chan error, 1)}
-		select {
-		case q.waiting <- jobs[i]:
-		case <-ctx.Done():
-		case <-q.stopped:
-		}
 	}
+	q.add(Internal, jobs...)
 	errs := make([]error, len(items))
 	for i, j := range jobs {
-		errs[i] = q.await(j)
+		errs[i] = j.await()
 	}
 	return errs
 }
 
-func (q *Queue[T]) await(j job[T]) error {
+// add queues jobs, or answers them with why it cannot.
+func (q *Queue[T]) add(p Priority, jobs ...job[T]) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch waiting := len(q.waiting[p]); {
+	case q.stopped:
+		answer(jobs, ErrStopped)
+	case p == Normal && waiting >= q.limits.Normal, p == Deferrable && waiting >= q.limits.Deferrable:
+		answer(jobs, ErrFull)
+	default:
+		if q.waiting[p] = append(q.waiting[p], jobs...); waiting == 0 && len(q.arrived) == 0 {
+			q.arrived <- struct{}{}
+		}
+	}
+}
+
+func answer[T any](jobs []job[T], err error) {
+	for _, j := range jobs {
+		j.done <- err
+	}
+}
+
+func (j job[T]) await() error {
 	select {
 	case err := <-j.done:
 		return err
 	case <-j.ctx.Done():
 		return j.ctx.Err()
-	case <-q.stopped:
-		if len(j.done) > 0 {
-			return <-j.done
-		}
-		return ErrStopped
 	}
+}
+
+// take moves the next batch into jobs, leaving out those whose callers have gone.
+func (q *Queue[T]) take(jobs []job[T]) []job[T] {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for p, waiting := range q.waiting {
+		taken := 0
+		for ; taken < len(waiting) && len(jobs) < q.limits.Batch; taken++ {
+			if waiting[taken].ctx.Err() == nil {
+				jobs = append(jobs, waiting[taken])
+			}
+		}
+		q.waiting[p] = slices.Delete(waiting, 0, taken)
+	}
+	return jobs
 }
 
 // Run processes batches until ctx ends. It finishes the batch in hand.
 func (q *Queue[T]) Run(ctx context.Context) {
-	defer close(q.stopped)
 	var (
-		jobs  []job[T]
-		items []T
+		jobs       []job[T]
+		items      []T
+		processing = context.WithoutCancel(ctx)
 	)
-	take := func(j job[T]) {
-		if j.ctx.Err() == nil { // else its caller has gone
-			jobs, items = append(jobs, j), append(items, j.item)
-		}
-	}
 	for ctx.Err() == nil {
-		select {
-		case j := <-q.waiting:
-			take(j)
-		case <-ctx.Done():
-		}
-		for len(q.waiting) > 0 && len(jobs) < q.maxBatch {
-			take(<-q.waiting)
-		}
-		if len(jobs) == 0 {
+		if jobs = q.take(jobs[:0]); len(jobs) == 0 {
+			select {
+			case <-q.arrived:
+			case <-ctx.Done():
+			}
 			continue
 		}
+		for _, j := range jobs {
+			items = append(items, j.item)
+		}
 		errs := make([]error, len(jobs))
-		q.process(context.WithoutCancel(ctx), items, errs)
+		q.process(processing, items, errs)
 		for i, j := range jobs {
 			j.done <- errs[i]
 		}
 		clear(jobs)
-		clear(items)
-		jobs, items = jobs[:0], items[:0]
+		items = slices.Delete(items, 0, len(items))
 	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.stopped = true
+	answer(slices.Concat(q.waiting[:]...), ErrStopped)
 }
 
 // Whole adapts a function whose batch succeeds or fails as one.

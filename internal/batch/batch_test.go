@@ -20,7 +20,7 @@ func TestABatchIsWhatQueuedDuringTheLast(t *testing.T) {
 			errOdd  = errors.New("odd")
 			proceed = make(chan struct{})
 		)
-		q := batch.New(3, 5, func(_ context.Context, items []int, errs []error) {
+		q := batch.New(batch.Limits{Batch: 3, Normal: 5, Deferrable: 1}, func(_ context.Context, items []int, errs []error) {
 			batches = append(batches, slices.Clone(items))
 			<-proceed
 			for i, item := range items {
@@ -30,12 +30,18 @@ func TestABatchIsWhatQueuedDuringTheLast(t *testing.T) {
 		running, stop := context.WithCancel(t.Context())
 		go q.Run(running)
 		try := func(ctx context.Context, item int, want error) {
-			go func() { assert.Equal(t, want, q.Try(ctx, item), item) }()
+			priority := batch.Normal
+			if item >= 10 {
+				priority = batch.Deferrable
+			}
+			go func() { assert.Equal(t, want, q.Do(ctx, priority, item), item) }()
 			synctest.Wait()
 		}
 		impatient, leave := context.WithCancel(t.Context())
 
 		try(t.Context(), 0, nil) // alone, with no wait
+		try(t.Context(), 10, nil)
+		try(t.Context(), 12, batch.ErrFull)
 		try(t.Context(), 1, errOdd)
 		try(impatient, 2, context.Canceled)
 		try(t.Context(), 3, errOdd)
@@ -45,11 +51,11 @@ func TestABatchIsWhatQueuedDuringTheLast(t *testing.T) {
 		leave()
 		close(proceed)
 		synctest.Wait()
-		require.Equal(t, [][]int{{0}, {1, 3, 4}, {5}}, batches)
+		require.Equal(t, [][]int{{0}, {1, 3, 4}, {5, 10}}, batches)
 
-		require.Equal(t, []error{nil, errOdd, nil, errOdd, nil, errOdd, nil}, q.Do(t.Context(), 0, 1, 2, 3, 4, 5, 6), "Do waits for room")
+		require.Equal(t, []error{nil, errOdd, nil, errOdd, nil, errOdd, nil}, q.DoAll(t.Context(), []int{0, 1, 2, 3, 4, 5, 6}), "internal work is never refused")
 		stop()
 		synctest.Wait()
-		require.Equal(t, batch.ErrStopped, q.Try(t.Context(), 0))
+		require.Equal(t, batch.ErrStopped, q.Do(t.Context(), batch.Normal, 0))
 	})
 }

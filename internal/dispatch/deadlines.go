@@ -27,13 +27,13 @@ type Deadlines struct {
 	fleet *fleet.Fleet
 	now   func() time.Time
 
-	alive atomic.Int64 // when the region was last known to run, in Unix nanoseconds
-	deaf  time.Time    // when heartbeats last could not be stored
+	alive atomic.Int64         // when the region was last known to run, in Unix nanoseconds
+	deaf  map[string]time.Time // when each city's heartbeats last could not be stored
 }
 
 // NewDeadlines returns the deadlines of a region that has been down for a while.
 func NewDeadlines(s *store.Store, f *fleet.Fleet, now func() time.Time, downtime time.Duration) *Deadlines {
-	d := &Deadlines{store: s, fleet: f, now: now}
+	d := &Deadlines{store: s, fleet: f, now: now, deaf: map[string]time.Time{}}
 	d.alive.Store(now().Add(-downtime).UnixNano())
 	return d
 }
@@ -64,11 +64,12 @@ func (d *Deadlines) sweep(ctx context.Context, leading bool) error {
 	cutoff := d.now()
 	for {
 		now := d.now()
-		due, err := d.store.Due(ctx, d.store.Tenures().Writable(d.store.Region(), now), cutoff, maxPage)
+		cities := d.store.Tenures().Writable(d.store.Region(), now)
+		due, err := d.store.Due(ctx, cities, cutoff, maxPage)
 		if err != nil {
 			return err
 		}
-		baseline := d.baseline(ctx)
+		baselines := d.baselines(ctx, cities)
 		applied := d.Applied()
 		if applied || len(due) == 0 {
 			d.alive.Store(now.UnixNano())
@@ -76,32 +77,35 @@ func (d *Deadlines) sweep(ctx context.Context, leading bool) error {
 		if len(due) == 0 || applied && !leading {
 			return nil
 		}
-		if err := cmp.Or(d.store.DoAll(ctx, d.expiries(ctx, due, baseline))...); err != nil {
+		if err := cmp.Or(d.store.DoAll(ctx, d.expiries(ctx, due, baselines))...); err != nil {
 			return err
 		}
 	}
 }
 
-// baseline returns the time before which no driver's silence counts: when Redis
-// last failed, or lost its records. If it lost them in an outage of the whole
+// baselines returns the time before which no silence counts in each city: when
+// Redis last failed, or lost its records. If it lost them in an outage of the whole
 // region, that is the region's last sign of life before it.
-func (d *Deadlines) baseline(ctx context.Context) time.Time {
+func (d *Deadlines) baselines(ctx context.Context, cities []string) map[string]time.Time {
 	ctx, cancel := context.WithTimeout(ctx, redisPatience)
 	defer cancel()
-	since, err := d.fleet.CompleteSince(ctx, d.lastAlive())
-	if err != nil {
-		d.deaf = d.now()
+	since := d.fleet.CompleteSince(ctx, cities, d.lastAlive())
+	for _, city := range cities {
+		if _, reached := since[city]; !reached {
+			d.deaf[city] = d.now()
+		}
+		since[city] = booking.Latest(since[city], d.deaf[city])
 	}
-	return booking.Latest(since, d.deaf)
+	return since
 }
 
-func (d *Deadlines) expiries(ctx context.Context, due []ledger.Entry, baseline time.Time) []ledger.Command {
+func (d *Deadlines) expiries(ctx context.Context, due []ledger.Entry, baselines map[string]time.Time) []ledger.Command {
 	ctx, cancel := context.WithTimeout(ctx, redisPatience)
 	defer cancel()
 	commands := make([]ledger.Command, len(due))
 	cabs, drivers := map[string][]*ledger.Expire{}, map[string][]string{}
 	for i, e := range due {
-		c := &ledger.Expire{ID: e.Booking.ID, Heard: baseline}
+		c := &ledger.Expire{ID: e.Booking.ID, Heard: baselines[e.Booking.ID.City]}
 		commands[i] = c
 		if city := c.ID.City; e.Booking.IsCab() {
 			cabs[city], drivers[city] = append(cabs[city], c), append(drivers[city], e.Booking.Driver())

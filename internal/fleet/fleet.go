@@ -89,21 +89,19 @@ type call struct {
 func (f *Fleet) run(ctx context.Context, s *redis.Script, calls []call) ([]*redis.Cmd, error) {
 	freshAfter := f.now().Add(-f.settings.HeartbeatTimeout).UnixMilli()
 	results := make([]*redis.Cmd, len(calls))
-	send := func() error {
+	send := func(eval func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd) error {
 		_, err := f.redis.Pipelined(ctx, func(p redis.Pipeliner) error {
 			for i, c := range calls {
 				keys := append([]string{f.driversKey(c.City), f.typesKey(c.City), f.freeKey(c.Pool), f.key(c.City, "joining:"+c.VehicleType)}, c.moreKeys...)
-				results[i] = s.EvalSha(ctx, p, keys, append([]any{c.VehicleType, freshAfter, f.memory.Milliseconds()}, c.args...)...)
+				results[i] = eval(ctx, p, keys, append([]any{c.VehicleType, freshAfter, f.memory.Milliseconds()}, c.args...)...)
 			}
 			return nil
 		})
 		return err
 	}
-	err := send()
+	err := send(s.EvalSha)
 	if redis.HasErrorPrefix(err, "NOSCRIPT") { // Redis forgets scripts when it restarts
-		if err = s.Load(ctx, f.redis).Err(); err == nil {
-			err = send()
-		}
+		err = send(s.Eval)
 	}
 	return results, err
 }
@@ -119,15 +117,21 @@ func (f *Fleet) runFreeing(ctx context.Context, s *redis.Script, calls []call) e
 	return err
 }
 
-// CompleteSince returns the time from which Redis has a record of every driver
-// who was heard. If Redis turns out to be empty, that becomes ifEmpty.
-func (f *Fleet) CompleteSince(ctx context.Context, ifEmpty time.Time) (time.Time, error) {
-	p := f.redis.Pipeline()
-	p.SetNX(ctx, f.prefix+"since", ifEmpty.UnixMilli(), 0)
-	get := p.Get(ctx, f.prefix+"since")
-	if _, err := p.Exec(ctx); err != nil {
-		return time.Time{}, err
+// CompleteSince returns, for each city whose records can be reached, the time from
+// which they show every driver who was heard. If they turn out to be lost, that
+// becomes ifLost. It is kept beside them, as a Cluster loses one node at a time.
+func (f *Fleet) CompleteSince(ctx context.Context, cities []string, ifLost time.Time) map[string]time.Time {
+	p, reads := f.redis.Pipeline(), map[string]*redis.StringCmd{}
+	for _, city := range cities {
+		p.SetNX(ctx, f.key(city, "since"), ifLost.UnixMilli(), 0)
+		reads[city] = p.Get(ctx, f.key(city, "since"))
 	}
-	millis, err := get.Int64()
-	return time.UnixMilli(millis), err
+	_, _ = p.Exec(ctx) // each read has its own error
+	since := map[string]time.Time{}
+	for city, read := range reads {
+		if millis, err := read.Int64(); err == nil {
+			since[city] = time.UnixMilli(millis)
+		}
+	}
+	return since
 }

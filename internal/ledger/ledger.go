@@ -128,6 +128,13 @@ type Changes struct {
 	Alarms    []Alarm
 	// FetchingUntil is set if it changed.
 	FetchingUntil time.Time
+	// After is the whole state, with these changes.
+	After State
+}
+
+// ChangesState reports whether After differs from the state before.
+func (c *Changes) ChangesState() bool {
+	return len(c.Cursors)+len(c.Tenures)+len(c.Splits) > 0 || !c.FetchingUntil.IsZero()
 }
 
 // Execute runs commands in order against source. It returns their changes and

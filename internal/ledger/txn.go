@@ -205,7 +205,7 @@ func (tx *txn) schedule(s *slot, heard time.Time) {
 // seal turns the working set into changes.
 func (tx *txn) seal() {
 	tx.flush()
-	tx.changes.Time = tx.now
+	tx.changes.Time, tx.changes.After = tx.now, tx.State
 	tx.changes.Updates = make([]Update, len(tx.dirty))
 	for i, s := range tx.dirty {
 		tx.changes.Updates[i] = Update{s.stored, s.Entry}

@@ -14,7 +14,7 @@ import (
 )
 
 // queueChanges queues the statements that store one batch.
-func queueChanges(b *pgx.Batch, c *ledger.Changes) error {
+func (s *Store) queueChanges(b *pgx.Batch, c *ledger.Changes, stamp int64) error {
 	for _, city := range c.Lost {
 		// What ledger.Entry.Disowned does, for the entries where it matters: those
 		// that have a deadline, are under review or have a payment to settle.
@@ -29,17 +29,20 @@ func queueChanges(b *pgx.Batch, c *ledger.Changes) error {
 			DO UPDATE SET (epoch, owner, taken_from, since, frozen_until) = ($2, $3, $4, $5, $6)`,
 			t.City, int32(t.Epoch), t.Owner, t.TakenFrom, t.Since, zeronull.Timestamptz(t.FrozenUntil))
 	}
-	for _, s := range c.Splits {
+	for _, split := range c.Splits {
 		b.Queue(`INSERT INTO splits VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (city, epoch) DO UPDATE SET healed_at = $6`,
-			s.City, int32(s.Epoch), s.Former, s.Taker, s.Began, zeronull.Timestamptz(s.Healed))
+			split.City, int32(split.Epoch), split.Former, split.Taker, split.Began, zeronull.Timestamptz(split.Healed))
 	}
 	for region, at := range c.Cursors {
-		b.Queue(`INSERT INTO cursors (region, incarnation, position, tag) VALUES ($1, $2, $3, $4)
-			ON CONFLICT (region) DO UPDATE SET (incarnation, position, tag) = ($2, $3, $4)`,
-			region, at.Incarnation, at.Position, at.Tag)
+		if region != s.region.Name {
+			b.Queue(`INSERT INTO cursors (region, incarnation, position, tag) VALUES ($1, $2, $3, $4)
+				ON CONFLICT (region) DO UPDATE SET (incarnation, position, tag) = ($2, $3, $4)`,
+				region, at.Incarnation, at.Position, at.Tag)
+		}
 	}
-	if !c.FetchingUntil.IsZero() {
-		b.Queue(`UPDATE cursors SET fetching_until = $1 WHERE own`, c.FetchingUntil)
+	if head := c.After.Cursors[s.region.Name]; c.ChangesState() {
+		b.Queue(`UPDATE cursors SET (incarnation, position, tag, stamp, fetching_until) = ($1, $2, $3, $4, $5) WHERE own`,
+			head.Incarnation, head.Position, head.Tag, stamp, zeronull.Timestamptz(c.After.FetchingUntil))
 	}
 	for _, a := range c.Alarms {
 		b.Queue(raiseAlarm, a.Kind, a.Subject, a.Message)

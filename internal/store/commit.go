@@ -5,15 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/onecab/onecab/internal/batch"
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/telemetry"
-	"github.com/onecab/onecab/internal/wake"
 )
 
 // ErrOutcomeUnknown means that a commit failed in a way that may have taken effect.
@@ -24,8 +22,8 @@ const commitAttempts = 3
 // The database ends a node that freezes between its two round trips. One that
 // freezes within a round trip is ended by the next node that needs the lock.
 const (
-	setTimeouts = `SELECT set_config('idle_in_transaction_session_timeout', '2s', true), set_config('lock_timeout', '2500ms', true)`
-	lockHead    = `SELECT FROM cursors WHERE own FOR UPDATE`
+	lockHead = `SELECT stamp, set_config('idle_in_transaction_session_timeout', '2s', true), set_config('lock_timeout', '2500ms', true)
+		FROM cursors WHERE own FOR UPDATE`
 	evictFrozen = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE backend_xid = (SELECT xmax FROM cursors WHERE own)
 		AND wait_event_type = 'Client' AND query_start < now() - interval '2s'`
@@ -36,17 +34,23 @@ const (
 // only after the commit. If it fails, the command's results must not be read.
 func (s *Store) Try(ctx context.Context, c ledger.Command) error {
 	_, end := telemetry.Span(ctx, "commit")
-	err := s.commands.Try(ctx, c)
+	priority := batch.Normal
+	if _, isNew := c.(*ledger.Book); isNew { // rides under way come first
+		priority = batch.Deferrable
+	}
+	err := s.commands.Do(ctx, priority, c)
 	end(err)
 	return err
 }
 
-// Do is Try for the region's own work, which waits for room.
-func (s *Store) Do(ctx context.Context, c ledger.Command) error { return s.commands.Do(ctx, c)[0] }
+// Do is Try for the region's own work, which goes first and is never refused.
+func (s *Store) Do(ctx context.Context, c ledger.Command) error {
+	return s.commands.Do(ctx, batch.Internal, c)
+}
 
 // DoAll is Do for several commands, which run in order. Each has its own error.
 func (s *Store) DoAll(ctx context.Context, commands []ledger.Command) []error {
-	return s.commands.Do(ctx, commands...)
+	return s.commands.DoAll(ctx, commands)
 }
 
 // commitBatch commits what it can. Running a command twice is safe, so a failed
@@ -105,86 +109,25 @@ func (s *Store) commit(ctx context.Context, commands []ledger.Command, errs []er
 	}
 	defer conn.Release() // which closes a connection left in a transaction, rolling it back
 
-	changes, results, err := s.region.Execute(&source{ctx, conn.Conn()}, commands)
+	from := &source{ctx, conn.Conn(), s.last}
+	s.last = known{} // the batch changes that state in place, and may yet fail
+	changes, results, err := s.region.Execute(from, commands)
 	if err != nil {
 		return err
 	}
 	var b pgx.Batch
-	if err := queueChanges(&b, changes); err != nil {
+	if changes.ChangesState() {
+		from.known.stamp = s.region.Random()
+	}
+	if err := s.queueChanges(&b, changes, from.known.stamp); err != nil {
 		return err
 	}
 	b.Queue(`COMMIT`)
 	if err := conn.SendBatch(ctx, &b).Close(); err != nil {
 		return err
 	}
+	s.last, s.last.state = from.known, changes.After
 	copy(errs, results)
 	s.announce(ctx, changes)
 	return nil
-}
-
-// source reads for the ledger within one transaction.
-type source struct {
-	ctx  context.Context
-	conn *pgx.Conn
-}
-
-func (s *source) Open(keys ledger.Keys) (state ledger.State, entries []ledger.Entry, err error) {
-	var b pgx.Batch
-	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
-	b.Queue(setTimeouts)
-	b.Queue(lockHead)
-	// The fence: only a statement after the lock is sure to see the newest tenure.
-	queueState(&b, &state)
-	queueEntries(&b, keys, &entries)
-	err = s.conn.SendBatch(s.ctx, &b).Close()
-	return state, entries, err
-}
-
-func (s *source) Load(keys ledger.Keys) (entries []ledger.Entry, err error) {
-	var b pgx.Batch
-	queueEntries(&b, keys, &entries)
-	err = s.conn.SendBatch(s.ctx, &b).Close()
-	return entries, err
-}
-
-// announce wakes whoever waits for what a commit changed.
-func (s *Store) announce(ctx context.Context, changes *ledger.Changes) {
-	topics := map[wake.Topic]struct{}{}
-	note := func(t wake.Topic) { topics[t] = struct{}{} }
-	if len(changes.Tenures) > 0 {
-		_ = s.RefreshTenures(ctx) // Run tries again
-		note(wake.Tenures)
-	}
-	for region := range changes.Cursors {
-		note(wake.Log(region))
-	}
-	for _, r := range changes.Releases {
-		note(wake.Driver(r.Driver))
-	}
-	tenures := s.Tenures()
-	for _, u := range changes.Updates {
-		before, after := u.Before.Booking, u.After.Booking
-		if u.After.Admitted && after.IsWaiting() {
-			note(wake.Waiting(after.ID.City))
-		}
-		if u.After.PayAt.Equal(changes.Time) {
-			note(wake.Payments)
-		}
-		if u.After.Unsettled() && tenures[after.ID.City].Owner == s.region.Name {
-			note(wake.Unsettled)
-		}
-		if after.Engaged() != "" {
-			note(wake.Driver(after.Engaged()))
-		}
-		if before != nil && before != after {
-			note(wake.Booking(after.ID.String()))
-			if before.Engaged() != "" {
-				note(wake.Driver(before.Engaged()))
-			}
-		}
-	}
-	for _, observe := range s.observers {
-		observe(changes)
-	}
-	s.hub.Notify(slices.Collect(maps.Keys(topics))...)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/onecab/onecab/internal/batch"
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/ledger"
 )
@@ -31,7 +32,7 @@ func (d DriverState) Busy() bool { return d.Offered != nil || d.Driving != nil }
 // UnderKey reads the entries of one rider and key, in every city.
 func (s *Store) UnderKey(ctx context.Context, digest booking.Digest) ([]ledger.Entry, error) {
 	l := &lookup{keys: ledger.Keys{Digests: []booking.Digest{digest}}}
-	if err := s.lookups.Try(ctx, l); err != nil {
+	if err := s.lookups.Do(ctx, batch.Normal, l); err != nil {
 		return nil, err
 	}
 	return l.entries, nil
@@ -51,7 +52,7 @@ func (s *Store) Entry(ctx context.Context, id booking.ID) (ledger.Entry, error) 
 // Drivers reads the state of each of some drivers.
 func (s *Store) Drivers(ctx context.Context, drivers ...string) ([]DriverState, error) {
 	l := &lookup{keys: ledger.Keys{Drivers: drivers}}
-	if err := s.lookups.Try(ctx, l); err != nil {
+	if err := s.lookups.Do(ctx, batch.Normal, l); err != nil {
 		return nil, err
 	}
 	return l.drivers, nil

@@ -24,15 +24,16 @@ import (
 )
 
 const (
-	maxBatch   = 1024
-	maxWaiting = 16 * maxBatch
-	readConns  = 12
+	readConns = 12
 	// ioTimeout bounds a statement that runs for many callers, whose own deadlines
 	// must not end it.
 	ioTimeout = 15 * time.Second
 	// pollEvery covers for a lost wake-up.
 	pollEvery = 500 * time.Millisecond
 )
+
+// New bookings are deferrable. More of them waiting would add delay, not throughput.
+var queueLimits = batch.Limits{Batch: 1024, Normal: 16384, Deferrable: 2048}
 
 // Every query here has one right plan, an index scan, however small the tables
 // were when it was prepared. These settings affect speed alone.
@@ -53,6 +54,7 @@ type Store struct {
 	commands  *batch.Queue[ledger.Command]
 	lookups   *batch.Queue[*lookup]
 	observers []func(*ledger.Changes)
+	last      known // touched only by the commit in hand
 
 	refreshing sync.Mutex
 	tenures    atomic.Pointer[ledger.Tenures]
@@ -61,8 +63,8 @@ type Store struct {
 // Open connects to a region's database and migrates it. Call Run next.
 func Open(ctx context.Context, url string, region *ledger.Region, hub *wake.Hub) (_ *Store, err error) {
 	s := &Store{region: region, hub: hub}
-	s.commands = batch.New(maxBatch, maxWaiting, s.commitBatch)
-	s.lookups = batch.New(maxBatch, maxWaiting, batch.Whole(s.lookUp))
+	s.commands = batch.New(queueLimits, s.commitBatch)
+	s.lookups = batch.New(queueLimits, batch.Whole(s.lookUp))
 	if s.reads, err = connect(ctx, url, readConns); err != nil {
 		return nil, err
 	}

@@ -58,7 +58,9 @@ CREATE TABLE cursors (
     incarnation    integer NOT NULL DEFAULT 0,
     position       bigint  NOT NULL DEFAULT 0,
     tag            bigint  NOT NULL DEFAULT 0,
-    fetching_until timestamptz, -- in the own row
+    -- These two matter in the own row alone.
+    stamp          bigint  NOT NULL DEFAULT 0, -- new whenever a cursor, tenure or split changes
+    fetching_until timestamptz,
     CONSTRAINT one_region_a_database EXCLUDE (own WITH =) WHERE (own)
 );
 
