@@ -38,22 +38,22 @@ func TestAPeerBehindTheRetainedLogCatchesUp(t *testing.T) {
 	t.Parallel()
 	c := start(t, 3, shortRetention)
 	ended := c.In(india).Book("bom", "rider", "old")
-	c.awaitCopy(america, ended)
-
-	// America misses a whole failover and its heal, and hears of them second hand.
-	c.Isolate(america)
+	c.awaitCopy(europe, ended)
+	c.Isolate(europe)
 	c.In(india).Cancel(ended.GetId())
-	c.operate("city", "failover", "bom", "--to", europe)
-	c.awaitHealed(europe)
-	missed := c.In(europe).Book("bom", "rider", "new")
-	c.awaitTrimmed(india, europe)
-	c.restore(america, europe)
+	missed := c.In(india).Book("bom", "rider", "new")
 	c.awaitCopy(america, missed)
-	c.Rejoin(america)
 
-	c.operate("city", "move", "bom", "--to", america)
-	c.In(america).Driver("bom", "driver", 100).Take(missed.GetId())
-	c.awaitHealed(america)
+	// What is trimmed includes India's record of the failover, which would heal the split.
+	c.operate("city", "failover", "bom", "--to", europe)
+	c.awaitSQL(america, `healed_at IS NOT NULL FROM splits`)
+	c.awaitTrimmed(india, america)
+	c.restore(europe, america)
+	c.In(europe).Driver("bom", "driver", 100).Take(missed.GetId())
+	c.Rejoin(europe)
+
+	c.awaitHealed(europe)
+	c.awaitCopy(europe, c.In(america).Book("nyc", "new yorker", "key"))
 	c.AwaitAgreement()
 	require.Empty(t, c.conflicts())
 }
@@ -175,7 +175,8 @@ func TestDamageBlocksNoOtherBooking(t *testing.T) {
 func TestATopologyMismatchRaisesAnAlarmAndStopsNothing(t *testing.T) {
 	t.Parallel()
 	c := start(t, 2)
-	c.Reconfigure(europe, func(t *topology.Topology) { t.City("lon").GeoJSON = t.City("bom").GeoJSON })
+	const smaller = `{"type": "Polygon", "coordinates": [[[-0.2, 51.4], [0, 51.4], [0, 51.6], [-0.2, 51.6], [-0.2, 51.4]]]}`
+	c.Reconfigure(europe, func(t *topology.Topology) { t.City("lon").GeoJSON = []byte(smaller) })
 	for _, region := range c.Names {
 		c.awaitAlarms(region, peer.AlarmTopology)
 	}
