@@ -31,13 +31,18 @@ func (b *Boundary) probe(other *Boundary) (_ orb.Point, found bool) {
 		for i, to := range cuts[1:] {
 			along := (cuts[i] + to) / 2
 			for _, aside := range []float64{scale, -scale} {
-				if p := (orb.Point{e.low[0] + along*dx - aside*dy, e.low[1] + along*dy + aside*dx}); other.Contains(p) && b.Contains(p) {
+				if p := (orb.Point{e.low[0] + along*dx - aside*dy, e.low[1] + along*dy + aside*dx}); other.surrounds(p) && b.surrounds(p) {
 					return p, true
 				}
 			}
 		}
 	}
 	return orb.Point{}, false
+}
+
+// surrounds is Contains with room to spare, which no point of a sliver has in both boundaries.
+func (b *Boundary) surrounds(p orb.Point) bool {
+	return b.Contains(p) && !slices.ContainsFunc(p.Bound().Pad(sliver/2).ToRing(), func(corner orb.Point) bool { return !b.Contains(corner) })
 }
 
 // crossings returns where the index's edges meet e, as ascending fractions of its

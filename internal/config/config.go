@@ -28,8 +28,8 @@ type Node struct {
 	LogRetention time.Duration  `mapstructure:"log_retention"`
 	DrainDelay   time.Duration  `mapstructure:"drain_delay"`
 
-	file      string
-	overrides map[string]string
+	file       string
+	overridden []string // keys that flags set
 }
 
 // Listen is the addresses that a node binds.

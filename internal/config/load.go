@@ -3,6 +3,7 @@ package config
 import (
 	"net"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -16,7 +17,7 @@ import (
 // much as it could read.
 func Load(path string, overrides ...string) (Node, error) {
 	c := Default()
-	c.file, c.overrides = path, map[string]string{}
+	c.file = path
 	v := viper.NewWithOptions(viper.ExperimentalBindStruct(), viper.EnvKeyReplacer(strings.NewReplacer(".", "_")))
 	v.SetEnvPrefix("ONECAB")
 	v.AutomaticEnv()
@@ -25,7 +26,7 @@ func Load(path string, overrides ...string) (Node, error) {
 		if !ok || key == "" {
 			return c, Mistakes{{Source: "--set", Problem: "must be KEY=VALUE"}}
 		}
-		c.overrides[strings.ToLower(key)] = value
+		c.overridden = append(c.overridden, strings.ToLower(key))
 		v.Set(key, value)
 	}
 	yaml, err := os.ReadFile(path)
@@ -49,7 +50,7 @@ func Variable(key string) string {
 // that it came from, or nil if there are none.
 func (c *Node) Blame(m Mistakes) error {
 	return m.from(func(key string) string {
-		if _, set := c.overrides[key]; set {
+		if slices.ContainsFunc(c.overridden, func(set string) bool { return strings.HasPrefix(set+".", key+".") }) {
 			return "--set"
 		}
 		if os.Getenv(Variable(key)) != "" {

@@ -38,6 +38,10 @@ type peerToken struct {
 func Open(c config.Node, hasPeers bool, m *config.Mistakes) *Keyring {
 	k := &Keyring{region: c.Region}
 	k.verifier.open(m, "auth.public_keys", parseVerifier, c.Auth.PublicKeys...)
+	if c.TLS.KeyFile != "" {
+		_, err := config.ReadText(c.TLS.KeyFile)
+		m.Note("tls.key_file", err)
+	}
 	k.certificate.open(m, "tls.cert_file", k.parseCertificate(hasPeers), c.TLS.CertFile, c.TLS.KeyFile)
 	k.authorities.open(m, "tls.peer_ca_file", parseAuthorities, c.TLS.PeerCAFile)
 	if !hasPeers {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -85,19 +86,23 @@ func (k *Keyring) AuthenticatePeer(ctx context.Context) (auth.Identity, error) {
 		return id, err
 	case id.Role != auth.Peer:
 		return id, apierror.New(apierror.PermissionDenied, "this port is for other regions")
-	case !k.plaintext() && !certified(ctx, id.Subject):
-		return id, apierror.New(apierror.Unauthenticated, "the token is for "+id.Subject+", and the certificate is not")
+	case !k.plaintext() && !k.certified(ctx, id.Subject):
+		return id, apierror.New(apierror.Unauthenticated, "the token is for "+id.Subject+", and no trusted certificate is")
 	}
 	return id, nil
 }
 
-func certified(ctx context.Context, region string) bool {
+// certified looks at the authority again, as a connection may outlast the trust in it.
+func (k *Keyring) certified(ctx context.Context, region string) bool {
 	caller, ok := peer.FromContext(ctx)
 	if !ok {
 		return false
 	}
 	info, _ := caller.AuthInfo.(credentials.TLSInfo)
-	return len(info.State.VerifiedChains) > 0 && info.State.VerifiedChains[0][0].VerifyHostname(region) == nil
+	return slices.ContainsFunc(info.State.VerifiedChains, func(chain []*x509.Certificate) bool {
+		_, err := chain[len(chain)-1].Verify(x509.VerifyOptions{Roots: k.peerAuthorities(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+		return err == nil && chain[0].VerifyHostname(region) == nil
+	})
 }
 
 // DialPeer returns the credentials for a connection to a region, which must answer
