@@ -29,6 +29,21 @@ type app struct {
 // Run runs the command with some arguments, and returns its exit status.
 func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer) int {
 	a := &app{in: in, out: out, errOut: errOut}
+	root := a.root()
+	root.SetArgs(args)
+	root.SetOut(out)
+	root.SetErr(errOut)
+	if err := root.ExecuteContext(ctx); err != nil {
+		a.printError(err)
+		return 1
+	}
+	return 0
+}
+
+// Commands returns the tree of commands, to be described and not run.
+func Commands() *cobra.Command { return new(app).root() }
+
+func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "onecab",
 		Short:         "Ride booking across regions: one rider, one cab, even through a partition",
@@ -60,14 +75,7 @@ func Run(ctx context.Context, args []string, in io.Reader, out, errOut io.Writer
 		}
 		return nil
 	}
-	root.SetArgs(args)
-	root.SetOut(out)
-	root.SetErr(errOut)
-	if err := root.ExecuteContext(ctx); err != nil {
-		a.printError(err)
-		return 1
-	}
-	return 0
+	return root
 }
 
 // group is a command that only has subcommands. Unlike cobra's own, it fails on one

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -20,16 +19,17 @@ import (
 	"github.com/onecab/onecab/internal/devcluster"
 	"github.com/onecab/onecab/internal/node"
 	"github.com/onecab/onecab/internal/telemetry"
+	"github.com/onecab/onecab/internal/tuning"
 )
 
 func (a *app) serve() *cobra.Command {
-	var file string
+	var load func() (config.Node, error)
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run one node of a region",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			settings, err := config.Load(file)
+			settings, err := load()
 			if err != nil {
 				return err
 			}
@@ -45,15 +45,12 @@ func (a *app) serve() *cobra.Command {
 					_ = flush(ctx) // the exporter logs its own failures
 				}()
 			}
-			// A node's live heap is small, so by default it would collect many times a second.
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(400)
-			}
+			tuning.CollectLess()
 			return node.Run(cmd.Context(), settings, func() { slog.Info("ready", "grpc", settings.Listen.GRPC, "http", settings.Listen.HTTP) })
 		},
 	}
-	cmd.Flags().StringVar(&file, "config", "", "the node's settings, a YAML `FILE`")
-	return require(cmd, "config")
+	load = withSettings(cmd)
+	return cmd
 }
 
 func (a *app) dev() *cobra.Command {
