@@ -16,8 +16,8 @@ func (n *Node) links() (links []*onecabv1.Link) {
 	for _, p := range n.Mesh.Peers {
 		status := p.Status()
 		l := &onecabv1.Link{Peer: p.Name, Reachable: status.Reachable, LagSeconds: status.Lag.Seconds(), LastHeardTime: optionalTime(status.LastHeard)}
-		if end, cut := n.Cuts.End(p.Name); cut {
-			l.CutEndTime, l.Fault = timestamppb.New(end), onecabv1.LinkFault_LINK_FAULT_DROP
+		if cut, ok := n.Cuts.To(p.Name); ok {
+			l.CutEndTime, l.Fault = timestamppb.New(cut.End), cut.Fault
 		}
 		links = append(links, l)
 	}
@@ -40,13 +40,23 @@ func (s adminService) CutLink(ctx context.Context, req *onecabv1.CutLinkRequest)
 	if d <= 0 || d > link.MaxCut {
 		c.fail("duration", "must be more than 0 and at most %v, not %v", link.MaxCut, d)
 	}
+	cut := link.Cut{Fault: cmp.Or(req.GetFault(), onecabv1.LinkFault_LINK_FAULT_DROP), Delay: req.GetDelay().AsDuration()}
+	switch delays := cut.Fault == onecabv1.LinkFault_LINK_FAULT_DELAY; {
+	case onecabv1.LinkFault_name[int32(cut.Fault)] == "":
+		c.fail("fault", "is not a known fault")
+	case delays && (cut.Delay <= 0 || cut.Delay > link.MaxDelay):
+		c.fail("delay", "must be more than 0 and at most %v, not %v", link.MaxDelay, cut.Delay)
+	case !delays && cut.Delay != 0:
+		c.fail("delay", "goes only with %s", onecabv1.LinkFault_LINK_FAULT_DELAY)
+	}
 	if err := c.err(); err != nil {
 		return nil, err
 	}
 	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.CutLinkResponse]{
 		Region: region, Request: req,
 		Serve: func(ctx context.Context) (*onecabv1.CutLinkResponse, error) {
-			return &onecabv1.CutLinkResponse{EndTime: timestamppb.New(time.Now().Add(d))}, s.cut(ctx, req.GetPeer(), d)
+			cut.End = time.Now().Add(d)
+			return &onecabv1.CutLinkResponse{EndTime: timestamppb.New(cut.End)}, s.cut(ctx, req.GetPeer(), cut)
 		},
 	})
 }
@@ -60,13 +70,13 @@ func (s adminService) RestoreLink(ctx context.Context, req *onecabv1.RestoreLink
 	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.RestoreLinkResponse]{
 		Region: region, Request: req,
 		Serve: func(ctx context.Context) (*onecabv1.RestoreLinkResponse, error) {
-			return &onecabv1.RestoreLinkResponse{}, s.cut(ctx, req.GetPeer(), 0)
+			return &onecabv1.RestoreLinkResponse{}, s.cut(ctx, req.GetPeer(), link.Cut{})
 		},
 	})
 }
 
-func (s adminService) cut(ctx context.Context, peer string, d time.Duration) error {
-	if err := s.Store.CutLink(ctx, peer, d); err != nil {
+func (s adminService) cut(ctx context.Context, peer string, cut link.Cut) error {
+	if err := s.Store.CutLink(ctx, peer, cut); err != nil {
 		return err
 	}
 	return s.Cuts.Refresh(ctx)

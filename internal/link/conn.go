@@ -5,6 +5,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc/peer"
 )
@@ -13,20 +14,21 @@ import (
 type conn struct {
 	net.Conn
 	cuts      *Cuts
+	side      side
 	peer      atomic.Value // a string; unset until an accepted connection names its region
 	closed    chan struct{}
 	closeOnce sync.Once
 }
 
-func (c *Cuts) wrap(raw net.Conn, peer string) *conn {
-	wrapped := &conn{Conn: raw, cuts: c, closed: make(chan struct{})}
+func (c *Cuts) wrap(raw net.Conn, peer string, s side) *conn {
+	wrapped := &conn{Conn: raw, cuts: c, side: s, closed: make(chan struct{})}
 	wrapped.peer.Store(peer)
 	return wrapped
 }
 
 func (c *conn) pass() bool {
 	peer, _ := c.peer.Load().(string)
-	return c.cuts.await(peer, c.closed)
+	return c.cuts.await(peer, c.side, c.closed)
 }
 
 func (c *conn) Read(p []byte) (int, error) {
@@ -61,7 +63,7 @@ type remoteAddr struct {
 // Dial connects to a peer once the link to it is whole. The connection is reset
 // when session ends, so that bytes stuck in a partition are never delivered late.
 func (c *Cuts) Dial(ctx, session context.Context, peer, address string) (net.Conn, error) {
-	if !c.await(peer, ctx.Done()) {
+	if !c.await(peer, outbound, ctx.Done()) {
 		return nil, ctx.Err()
 	}
 	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
@@ -71,7 +73,10 @@ func (c *Cuts) Dial(ctx, session context.Context, peer, address string) (net.Con
 	if tcp, ok := raw.(*net.TCPConn); ok {
 		_ = tcp.SetLinger(0) // the call's deadline is the second guard
 	}
-	wrapped := c.wrap(raw, peer)
+	wrapped := c.wrap(newSlowConn(raw, func() time.Duration {
+		cut, _ := c.To(peer)
+		return cut.Delay / 2
+	}), peer, outbound)
 	go func() {
 		select {
 		case <-session.Done():
@@ -96,7 +101,7 @@ func (l listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.cuts.wrap(raw, ""), nil
+	return l.cuts.wrap(raw, "", inbound), nil
 }
 
 // Identify says which region an incoming call came from, and holds the call while
@@ -107,7 +112,7 @@ func (c *Cuts) Identify(ctx context.Context, region string) error {
 			addr.conn.peer.Store(region)
 		}
 	}
-	if !c.await(region, ctx.Done()) {
+	if !c.await(region, inbound, ctx.Done()) {
 		return ctx.Err()
 	}
 	return nil

@@ -1,6 +1,6 @@
-// Package link cuts the links between regions, for drills. A cut acts on the
-// bytes of peer connections as packet loss does: nothing is refused, it only stops
-// arriving. The rest of the product finds out as it would in a real partition.
+// Package link cuts and slows the links between regions, for drills. A cut acts on
+// the bytes of peer connections as packet loss does: nothing is refused, it only
+// stops arriving. The rest of the product finds out as it would in a real one.
 package link
 
 import (
@@ -9,15 +9,36 @@ import (
 	"time"
 
 	"github.com/onecab/onecab/internal/wake"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-// MaxCut is the longest that a link may be cut at once.
-const MaxCut = time.Hour
+const (
+	// MaxCut is the longest that a link may be cut at once.
+	MaxCut = time.Hour
+	// MaxDelay is the most that may be added to a round trip.
+	MaxDelay = 5 * time.Second
+)
 
 const pollEvery = 500 * time.Millisecond
 
-// Source reads how much longer each cut link stays cut.
-type Source func(context.Context) (map[string]time.Duration, error)
+// Cut is a fault of the link to one peer.
+type Cut struct {
+	Fault onecabv1.LinkFault
+	Delay time.Duration // for LINK_FAULT_DELAY: what is added to a round trip
+	End   time.Time
+}
+
+// A side is the connections that the region opens, or those that the peer does. Its
+// value is the fault that drops it alone.
+type side onecabv1.LinkFault
+
+const (
+	outbound = side(onecabv1.LinkFault_LINK_FAULT_DROP_OUTBOUND)
+	inbound  = side(onecabv1.LinkFault_LINK_FAULT_DROP_INBOUND)
+)
+
+// Source reads the cuts, by peer.
+type Source func(context.Context) (map[string]Cut, error)
 
 // Cuts is one node's view of its region's cut links.
 type Cuts struct {
@@ -25,8 +46,8 @@ type Cuts struct {
 	refreshing sync.Mutex
 
 	mu      sync.Mutex
-	ends    map[string]time.Time
-	changed chan struct{} // closed and replaced with ends
+	cuts    map[string]Cut
+	changed chan struct{} // closed and replaced with cuts
 }
 
 // New returns cuts that are read from source.
@@ -36,18 +57,14 @@ func New(source Source) *Cuts { return &Cuts{source: source, changed: make(chan 
 func (c *Cuts) Refresh(ctx context.Context) error {
 	c.refreshing.Lock() // so that an older read never replaces a newer
 	defer c.refreshing.Unlock()
-	left, err := c.source(ctx)
+	cuts, err := c.source(ctx)
 	if err != nil {
 		return err
-	}
-	ends := map[string]time.Time{}
-	for peer, d := range left {
-		ends[peer] = time.Now().Add(d)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	close(c.changed)
-	c.ends, c.changed = ends, make(chan struct{})
+	c.cuts, c.changed = cuts, make(chan struct{})
 	return nil
 }
 
@@ -60,24 +77,26 @@ func (c *Cuts) Run(ctx context.Context, hub *wake.Hub) {
 	}
 }
 
-// End returns when the cut to a peer ends, and whether there is one.
-func (c *Cuts) End(peer string) (time.Time, bool) {
-	end, _ := c.state(peer)
-	return end, time.Now().Before(end)
+// To returns the cut to a peer, and whether there is one.
+func (c *Cuts) To(peer string) (Cut, bool) {
+	if cut, _ := c.state(peer); time.Now().Before(cut.End) {
+		return cut, true
+	}
+	return Cut{}, false
 }
 
-func (c *Cuts) state(peer string) (end time.Time, changed <-chan struct{}) {
+func (c *Cuts) state(peer string) (cut Cut, changed <-chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.ends[peer], c.changed
+	return c.cuts[peer], c.changed
 }
 
-// await blocks while the link to a peer is cut. It reports false if it gave up.
-func (c *Cuts) await(peer string, giveUp <-chan struct{}) bool {
+// await blocks while one side of the link to a peer is cut. It reports false if it gave up.
+func (c *Cuts) await(peer string, s side, giveUp <-chan struct{}) bool {
 	for {
-		end, changed := c.state(peer)
-		left := time.Until(end)
-		if left <= 0 {
+		cut, changed := c.state(peer)
+		left := time.Until(cut.End)
+		if left <= 0 || cut.Fault != onecabv1.LinkFault_LINK_FAULT_DROP && side(cut.Fault) != s {
 			return true
 		}
 		select {

@@ -17,13 +17,16 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/onecab/onecab/internal/link"
+	encoding "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
 	maxDuration = 10 * time.Minute
 	maxPeople   = 100
 	maxCount    = 1_000_000
-	maxDelay    = 5 * time.Second
 	// minFault is long enough to prove that a fault took hold.
 	minFault = 2 * time.Second
 	// aftermath is how long traffic outlasts the timeline, unless the file says.
@@ -72,7 +75,12 @@ type reader struct{ mistakes }
 
 var syntaxError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
 
-func (r *reader) document(text []byte) (root *yaml.Node) {
+// tidy undoes what editors and web pages do to text, and keeps every line in its place.
+var tidy = strings.NewReplacer("\t", "  ", "\u00a0", " ", "```", "#")
+
+func (r *reader) document(saved []byte) (root *yaml.Node) {
+	decoded, _, _ := transform.Bytes(encoding.BOMOverride(transform.Nop), saved) // bad bytes are passed on
+	text := []byte(tidy.Replace(string(decoded)))
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		switch err := decoder.Decode(&document); {
@@ -87,7 +95,7 @@ func (r *reader) document(text []byte) (root *yaml.Node) {
 			if line == 0 { // the library names none for a bad character
 				line = 1 + bytes.Count(text[:max(0, bytes.IndexFunc(text, unreadable))], []byte("\n"))
 			}
-			r.add(line, "this is not valid YAML in UTF-8: %s", parts[2])
+			r.add(line, "this is not valid YAML: %s", parts[2])
 			return nil
 		case len(document.Content) == 0 || document.Content[0].Tag == "!!null":
 		case root != nil:
@@ -160,7 +168,7 @@ func (r *reader) step(n *yaml.Node) Step {
 		"region": word(&s.Region),
 		"from":   word(&s.From),
 		"to":     word(&s.To),
-		"by":     duration(&s.By, time.Millisecond, maxDelay),
+		"by":     duration(&s.By, time.Millisecond, link.MaxDelay),
 		"for":    duration(&s.For, minFault, maxDuration),
 	})
 	needs := append([]string{"at", "do"}, arguments[s.Do]...)

@@ -66,6 +66,8 @@ func TestUntidyFilesReadLikeCleanOnes(t *testing.T) {
 		"from Notepad":     "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
 		"from PowerShell":  utf16,
 		"trailing spaces":  strings.ReplaceAll(clean, "\n", "  \n\n"),
+		"tabs":             strings.ReplaceAll(clean, "  ", "\t"),
+		"from a web page":  "```yaml\n" + strings.ReplaceAll(clean, " ", "\u00a0") + "```\n",
 		"document markers": "---\n" + clean + "---\n",
 		"typed by hand":    strings.NewReplacer("double_tap: 25%", "Double-Tap: 25 %", "isolate", "Isolate", "6s", "6 S", "region: owner", "region: Owner").Replace(clean),
 	} {
@@ -90,7 +92,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{"to: secondary", "to: secondary, for: 3s", `line 12: failover takes no "for"`},
 		{"{at: 4s, do: failover, to: secondary}", "failover", `line 12: expected "KEY: VALUE"`},
 		{"    do: isolate", "    do: isolate: now", "line 9: this is not valid YAML"},
-		{"links", "links \xe9", "line 2: this is not valid YAML in UTF-8"},
+		{"links", "links \xe9", "line 2: this is not valid YAML: invalid trailing UTF-8"},
 		{"expect:", "---\nexpect:", "line 13: a file holds one drill"},
 		{clean, "name: idle", "line 1: a drill needs a timeline"},
 		{clean, "# nothing", "line 1: the file is empty"},

@@ -119,7 +119,9 @@ CREATE TABLE alarms (
 
 CREATE TABLE link_cuts (
     peer    text        PRIMARY KEY,
-    ends_at timestamptz NOT NULL
+    ends_at timestamptz NOT NULL,
+    fault   smallint    NOT NULL DEFAULT 1, -- onecab.v1.LinkFault
+    delay   interval    NOT NULL DEFAULT '0'
 );
 
 -- Which node does the region's background work.
