@@ -117,6 +117,3 @@ func (k *Keyring) SecondsLeft(context.Context) map[string]float64 {
 	}
 	return left
 }
-
-// PeerToken returns the token that the node shows to other regions.
-func (k *Keyring) PeerToken() auth.Bearer { return k.token.get().Bearer }

@@ -34,15 +34,35 @@ func TestACertificateIsTakenUpOnlyWithItsKey(t *testing.T) {
 	k := Open(c, true, &m)
 	require.Empty(t, m)
 	old := k.certificate.get()
-	settle := func() { k.refresh(); k.refresh() }
 
 	_, err := setup.Renew(dir)
 	require.NoError(t, err)
 	require.NoError(t, os.Rename(c.TLS.KeyFile, c.TLS.KeyFile+".late"))
-	settle()
+	k.settle()
 	require.Same(t, old, k.certificate.get())
 
 	require.NoError(t, os.Rename(c.TLS.KeyFile+".late", c.TLS.KeyFile))
-	settle()
+	k.settle()
 	require.NotEqual(t, old.Leaf.SerialNumber, k.certificate.get().Leaf.SerialNumber)
+}
+
+func TestATokenMayArriveBeforeItsKey(t *testing.T) {
+	_, c := settings(t)
+	_, next := settings(t)
+	var m config.Mistakes
+	k := Open(c, true, &m)
+	old := k.token.get()
+
+	require.NoError(t, os.Rename(next.Auth.PeerTokenFile, c.Auth.PeerTokenFile))
+	k.settle()
+	require.Equal(t, old, k.token.get())
+
+	require.NoError(t, os.Rename(next.Auth.PublicKeys[0], c.Auth.PublicKeys[0]))
+	k.settle()
+	require.NotEqual(t, old.Bearer, k.token.get().Bearer)
+}
+
+func (k *Keyring) settle() {
+	k.refresh()
+	k.refresh()
 }

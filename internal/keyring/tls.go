@@ -87,7 +87,7 @@ func (k *Keyring) AuthenticatePeer(ctx context.Context) (auth.Identity, error) {
 	case id.Role != auth.Peer:
 		return id, apierror.New(apierror.PermissionDenied, "this port is for other regions")
 	case !k.plaintext() && !k.certified(ctx, id.Subject):
-		return id, apierror.New(apierror.Unauthenticated, "the token is for "+id.Subject+", and no trusted certificate is")
+		return id, apierror.New(apierror.Unauthenticated, "the connection has no trusted certificate for "+id.Subject+", whom the token names")
 	}
 	return id, nil
 }

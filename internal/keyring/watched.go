@@ -16,7 +16,7 @@ type watched[T any] struct {
 	parse   func(texts []string) (T, error)
 	current atomic.Pointer[edition[T]]
 
-	glimpsed, parsed []string
+	glimpsed, taken, refused []string
 }
 
 type edition[T any] struct {
@@ -48,13 +48,15 @@ func (w *watched[T]) open(m *config.Mistakes, key string, parse func([]string) (
 func (w *watched[T]) refresh() {
 	texts, readErr := w.read()
 	settled := slices.Equal(texts, w.glimpsed)
-	if w.glimpsed = texts; !settled || slices.Equal(texts, w.parsed) {
+	if w.glimpsed = texts; !settled || slices.Equal(texts, w.taken) {
 		return
 	}
-	if err := w.take(texts); err != nil {
-		slog.Error("a changed credential is unusable, so the old one stays", "setting", w.key, "error", cmp.Or(readErr, err))
-	} else {
+	// What was refused is tried again: a token may arrive before its key.
+	if err := w.take(texts); err == nil {
 		slog.Info("reloaded a credential", "setting", w.key)
+	} else if !slices.Equal(texts, w.refused) {
+		w.refused = texts
+		slog.Error("a changed credential is unusable, so the old one stays", "setting", w.key, "error", cmp.Or(readErr, err))
 	}
 }
 
@@ -67,11 +69,11 @@ func (w *watched[T]) read() (texts []string, err error) {
 }
 
 func (w *watched[T]) take(texts []string) error {
-	w.parsed = texts
 	value, err := w.parse(texts)
 	if err != nil {
 		return err
 	}
+	w.taken = texts
 	if old := w.current.Swap(&edition[T]{value, make(chan struct{})}); old != nil {
 		close(old.replaced)
 	}

@@ -117,7 +117,7 @@ func (n *node) assemble(ctx context.Context) (err error) {
 	n.Fleet = fleet.New(n.redis, c.Region, c.Dispatch, silence, n.Hub, time.Now)
 	n.deadlines = dispatch.NewDeadlines(n.Store, n.Fleet, time.Now, downtime)
 	n.Cuts = link.New(n.Store.LinkCuts)
-	n.Mesh = peer.NewMesh(n.Topology, n.Store, n.Cuts, n.Hub, n.keys.PeerToken(), n.deadlines.Applied)
+	n.Mesh = peer.NewMesh(n.Topology, n.Store, n.Cuts, n.Hub, n.keys, n.deadlines.Applied)
 	n.Replicator = replication.New(n.Store, n.Mesh, n.Hub, n.Metrics)
 	n.Mover = &ownership.Mover{Store: n.Store, Mesh: n.Mesh, Replicator: n.Replicator}
 	n.dispatcher = dispatch.New(n.Store, n.Fleet, n.Hub, n.Replicator.Barrier, time.Now)

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/keyring"
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/link"
 	"github.com/onecab/onecab/internal/peerv1"
@@ -39,17 +39,17 @@ type Mesh struct {
 	store   *store.Store
 	cuts    *link.Cuts
 	hub     *wake.Hub
-	token   auth.Bearer
+	keys    *keyring.Keyring
 	ready   func() bool
 	started time.Time
 }
 
 // NewMesh returns the peers of the store's region. While ready is false, the
 // region tells them nothing and learns nothing from them.
-func NewMesh(t *topology.Topology, s *store.Store, cuts *link.Cuts, hub *wake.Hub, token auth.Bearer, ready func() bool) *Mesh {
+func NewMesh(t *topology.Topology, s *store.Store, cuts *link.Cuts, hub *wake.Hub, keys *keyring.Keyring, ready func() bool) *Mesh {
 	m := &Mesh{
 		self: t.Region(s.Region()), numbers: map[string]int32{}, digests: map[string]string{},
-		store: s, cuts: cuts, hub: hub, token: token, ready: ready, started: time.Now(),
+		store: s, cuts: cuts, hub: hub, keys: keys, ready: ready, started: time.Now(),
 	}
 	for _, r := range t.Regions {
 		if m.numbers[r.Name] = r.Number; r.Name != s.Region() {

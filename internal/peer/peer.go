@@ -11,7 +11,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/peerv1"
@@ -112,9 +111,7 @@ func (p *Peer) run(ctx context.Context) {
 func (p *Peer) session(ctx context.Context, markTried func()) error {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	conn, err := grpc.NewClient(p.Peer,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithPerRPCCredentials(p.mesh.token),
+	conn, err := grpc.NewClient(p.Peer, append(p.mesh.keys.DialPeer(p.Name),
 		grpc.WithContextDialer(func(dialing context.Context, address string) (net.Conn, error) {
 			return p.mesh.cuts.Dial(dialing, ctx, p.Name, address)
 		}),
@@ -125,7 +122,7 @@ func (p *Peer) session(ctx context.Context, markTried func()) error {
 			MinConnectTimeout: Silence,
 		}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)),
-	)
+	)...)
 	if err != nil {
 		return err
 	}
