@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -111,6 +112,7 @@ func (tx *txn) absorbNews(news News, source string, record Trail) (fresh int) {
 			fresh++
 		}
 	}
+	maps.Copy(tx.changes.encoded, news.encoded)
 	tx.changes.Conflicts = append(tx.changes.Conflicts, news.Conflicts...)
 	if len(news.Flaws) > 0 {
 		message := fmt.Sprintf("%d of its items were skipped; the first: %v", len(news.Flaws), news.Flaws[0])

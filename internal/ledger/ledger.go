@@ -130,6 +130,20 @@ type Changes struct {
 	FetchingUntil time.Time
 	// After is the whole state, with these changes.
 	After State
+
+	encoded encodings
+}
+
+// encodings remember versions as they stand in a log. That spares encoding them
+// again, and keeps the fields of a newer peer that this build does not know.
+type encodings map[*booking.Booking][]byte
+
+// Encode is b.Encode for a version in these changes.
+func (c *Changes) Encode(b *booking.Booking) ([]byte, error) {
+	if data, known := c.encoded[b]; known {
+		return data, nil
+	}
+	return b.Encode()
 }
 
 // ChangesState reports whether After differs from the state before.

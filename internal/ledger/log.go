@@ -75,6 +75,8 @@ type News struct {
 	Tenures   []Tenure
 	Conflicts []*onecabv1.Conflict
 	Flaws     []error // what could not be read; the rest is good
+
+	encoded encodings
 }
 
 // ReadNews decodes as much of a payload as can be.
@@ -83,12 +85,12 @@ func ReadNews(payload []byte) News {
 	if err := proto.Unmarshal(payload, &p); err != nil {
 		return News{Flaws: []error{fmt.Errorf("decode a log record: %w", err)}}
 	}
-	news := News{Versions: make([]*booking.Booking, 0, len(p.GetVersions()))}
+	news := News{Versions: make([]*booking.Booking, 0, len(p.GetVersions())), encoded: make(encodings, len(p.GetVersions()))}
 	for _, data := range p.GetVersions() {
 		if b, err := booking.Decode(data); err != nil {
 			news.Flaws = append(news.Flaws, err)
 		} else {
-			news.Versions = append(news.Versions, b)
+			news.Versions, news.encoded[b] = append(news.Versions, b), data
 		}
 	}
 	for _, wire := range p.GetTenures() {
@@ -132,6 +134,7 @@ func (tx *txn) logVersion(b *booking.Booking) {
 	if err != nil {
 		tx.fail(fmt.Errorf("%w: %w", ErrUnreadable, err))
 	}
+	tx.changes.encoded[b] = data
 	tx.outbox.payload.Versions = append(tx.outbox.payload.Versions, data)
 	tx.logged(len(data))
 }

@@ -66,7 +66,7 @@ func newTxn(r *Region, source Source, size int) *txn {
 		byDigest: make(index[booking.Digest], size),
 		byRider:  make(index[string], size),
 		byDriver: index[string]{},
-		changes:  Changes{Cursors: Cursors{}, Tenures: Tenures{}},
+		changes:  Changes{Cursors: Cursors{}, Tenures: Tenures{}, encoded: make(encodings, size)},
 	}
 }
 

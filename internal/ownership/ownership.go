@@ -182,7 +182,7 @@ func (m *Mover) Recover(ctx context.Context, skipUnreachable bool) (recovered in
 		return 0, nil, err
 	}
 	// Those that still apply are raised again, by the fetch or by the reconciler.
-	if err := m.Store.ClearAlarms(ctx, "", ledger.AlarmUnreadable, replication.AlarmUnapplied, reconcile.AlarmStuck); err != nil {
+	if err := m.Store.ClearAlarms(ctx, "", ledger.AlarmUnreadable, replication.AlarmUnapplied, reconcile.AlarmStuck, store.AlarmDamaged); err != nil {
 		return 0, nil, err
 	}
 	for _, p := range witnesses {

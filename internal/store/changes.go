@@ -49,7 +49,7 @@ func (s *Store) queueChanges(b *pgx.Batch, c *ledger.Changes, stamp int64) error
 	}
 	queueRecords(b, c.Records, c.Time)
 	queueReleases(b, c.Releases)
-	return cmp.Or(queueUpdates(b, c.Updates), queueConflicts(b, c.Conflicts))
+	return cmp.Or(queueUpdates(b, c), queueConflicts(b, c.Conflicts))
 }
 
 func queueRecords(b *pgx.Batch, records []ledger.Record, now time.Time) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -17,7 +18,12 @@ import (
 // ErrOutcomeUnknown means that a commit failed in a way that may have taken effect.
 var ErrOutcomeUnknown = errors.New("the database did not confirm the write")
 
-const commitAttempts = 3
+const (
+	commitAttempts = 3
+	// disownTimeout is for the commit that gives a city up, which rewrites each of its
+	// open bookings. Were it never to finish, the region could never be fenced.
+	disownTimeout = 10 * time.Minute
+)
 
 // The database ends a node that freezes between its two round trips. One that
 // freezes within a round trip is ended by the next node that needs the lock.
@@ -101,8 +107,10 @@ func (s *Store) evictFrozenNode(ctx context.Context) {
 
 // commit takes two round trips for a whole batch: lock and read, write and commit.
 func (s *Store) commit(ctx context.Context, commands []ledger.Command, errs []error) error {
-	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	timeout := time.AfterFunc(ioTimeout, cancel)
+	defer timeout.Stop()
 	conn, err := s.writes.Acquire(ctx)
 	if err != nil {
 		return err
@@ -114,6 +122,9 @@ func (s *Store) commit(ctx context.Context, commands []ledger.Command, errs []er
 	changes, results, err := s.region.Execute(from, commands)
 	if err != nil {
 		return err
+	}
+	if len(changes.Lost) > 0 {
+		timeout.Reset(disownTimeout)
 	}
 	var b pgx.Batch
 	if changes.ChangesState() {

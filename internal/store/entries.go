@@ -17,10 +17,12 @@ import (
 
 const entryColumns = `version, rivals, admitted, contested, due_at, pay_at, position, trail`
 
-func scanEntry(row pgx.CollectableRow) (e ledger.Entry, err error) {
+func scanEntry(row pgx.CollectableRow) (ledger.Entry, error) { return scanEntryAnd(row) }
+
+func scanEntryAnd(row pgx.CollectableRow, more ...any) (e ledger.Entry, err error) {
 	var version, rivals pgtype.DriverBytes // valid until the next row; decoding copies
 	due, payAt := (*zeronull.Timestamptz)(&e.Due), (*zeronull.Timestamptz)(&e.PayAt)
-	if err := row.Scan(&version, &rivals, &e.Admitted, &e.Contested, due, payAt, &e.Position, (*[]byte)(&e.Trail)); err != nil {
+	if err := row.Scan(append([]any{&version, &rivals, &e.Admitted, &e.Contested, due, payAt, &e.Position, (*[]byte)(&e.Trail)}, more...)...); err != nil {
 		return e, err
 	}
 	if e.Booking, err = booking.Decode(version); err == nil && rivals != nil {
@@ -72,7 +74,8 @@ const (
 
 // queueUpdates writes entries. A partial unique index cannot be deferred, so the
 // rows that leave a rider's or a driver's place go before those that take one.
-func queueUpdates(b *pgx.Batch, updates []ledger.Update) error {
+func queueUpdates(b *pgx.Batch, c *ledger.Changes) error {
+	updates := c.Updates
 	var leaving, staying, created []ledger.Update
 	for i, u := range updates {
 		before, after := placesOf(u.Before), placesOf(u.After)
@@ -91,7 +94,7 @@ func queueUpdates(b *pgx.Batch, updates []ledger.Update) error {
 			staying = append(staying, ledger.Update{Before: outside, After: u.After})
 		}
 	}
-	return cmp.Or(queueRows(b, updateEntries, leaving), queueRows(b, updateEntries, staying), queueRows(b, insertEntries, created))
+	return cmp.Or(queueRows(b, c, updateEntries, leaving), queueRows(b, c, updateEntries, staying), queueRows(b, c, insertEntries, created))
 }
 
 // places are what an entry holds in the two unique indexes.
@@ -111,7 +114,7 @@ func (p places) exceeds(other places) bool {
 	return p.rider && !other.rider || p.driver != "" && p.driver != other.driver
 }
 
-func queueRows(b *pgx.Batch, sql string, updates []ledger.Update) error {
+func queueRows(b *pgx.Batch, c *ledger.Changes, sql string, updates []ledger.Update) error {
 	if len(updates) == 0 {
 		return nil
 	}
@@ -138,7 +141,7 @@ func queueRows(b *pgx.Batch, sql string, updates []ledger.Update) error {
 		column(updates, func(u update) bool { return u.After.Unsettled() }),
 		column(updates, func(u update) string { return cmp.Or(u.After.Booking.Engaged(), u.After.Booking.Driver()) }),
 		column(updates, func(u update) string { return waitingFor(&u.After) }),
-		column(updates, func(u update) []byte { return encoded(u.After.Booking.Encode()) }),
+		column(updates, func(u update) []byte { return encoded(c.Encode(u.After.Booking)) }),
 		column(updates, func(u update) []byte { return encoded(encodeRivals(u.After.Rivals)) }),
 		column(updates, func(u update) zeronull.Timestamptz { return zeronull.Timestamptz(u.After.PayAt) }),
 		column(updates, func(u update) []byte { return u.After.Trail }),

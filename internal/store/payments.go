@@ -13,7 +13,7 @@ import (
 // PaymentsDue reads the bookings whose payments need a step, but for some. Those
 // whose riders are waiting come first.
 func (s *Store) PaymentsDue(ctx context.Context, cities []string, by time.Time, skip []booking.ID, limit int) ([]ledger.Entry, error) {
-	return collect(ctx, s, scanEntry, `SELECT `+entryColumns+` FROM unnest($1::text[]) AS c (id), (VALUES (true), (false)) AS r (waiting), LATERAL (
+	return s.collectWork(ctx, `SELECT `+workColumns+` FROM unnest($1::text[]) AS c (id), (VALUES (true), (false)) AS r (waiting), LATERAL (
 			SELECT * FROM bookings WHERE city = c.id AND (state = 1) = r.waiting AND pay_at <= $2
 			AND digest NOT IN (SELECT unnest($3::uuid[])) ORDER BY pay_at LIMIT $4) AS due
 		ORDER BY r.waiting DESC, pay_at LIMIT $4`,

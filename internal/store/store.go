@@ -64,7 +64,7 @@ type Store struct {
 func Open(ctx context.Context, url string, region *ledger.Region, hub *wake.Hub) (_ *Store, err error) {
 	s := &Store{region: region, hub: hub}
 	s.commands = batch.New(queueLimits, s.commitBatch)
-	s.lookups = batch.New(queueLimits, batch.Whole(s.lookUp))
+	s.lookups = batch.New(queueLimits, s.lookUpApart)
 	if s.reads, err = connect(ctx, url, readConns); err != nil {
 		return nil, err
 	}

@@ -19,15 +19,15 @@ func (s *Store) Waiting(ctx context.Context, city, vehicleType string, after *bo
 	if after == nil {
 		after = &booking.Booking{}
 	}
-	return collect(ctx, s, scanEntry, `SELECT `+entryColumns+` FROM bookings
+	return s.collectWork(ctx, `SELECT `+workColumns+` FROM bookings
 		WHERE city = $1 AND waiting_for = $2 AND (created_at, digest) > ($3, $4)
 		ORDER BY created_at, digest LIMIT $5`, city, vehicleType, after.Created, after.ID.Digest, limit)
 }
 
 // Due reads, for each city, up to limit bookings whose deadlines need a look.
 func (s *Store) Due(ctx context.Context, cities []string, by time.Time, limit int) ([]ledger.Entry, error) {
-	return collect(ctx, s, scanEntry, `SELECT due.* FROM unnest($1::text[]) AS c (id), LATERAL (
-		SELECT `+entryColumns+` FROM bookings WHERE city = c.id AND due_at <= $2 ORDER BY due_at LIMIT $3) AS due`,
+	return s.collectWork(ctx, `SELECT due.* FROM unnest($1::text[]) AS c (id), LATERAL (
+		SELECT `+workColumns+` FROM bookings WHERE city = c.id AND due_at <= $2 ORDER BY due_at LIMIT $3) AS due`,
 		cities, by, limit)
 }
 

@@ -319,3 +319,12 @@ func TestHeartbeatsInABatchFailAloneAndKeepTheLatestPosition(t *testing.T) {
 	_, err = india.API.BatchHeartbeat(ctx, req)
 	require.Equal(t, "heartbeats", detail(err, "fields"))
 }
+
+func TestADamagedRowHoldsUpNoOtherBooking(t *testing.T) {
+	c, in := mumbai(t)
+	damaged := in.Book("bom", "unlucky", "key").GetId()
+	_, err := c.SQL(tc.India).Exec(t.Context(), `UPDATE bookings SET version = 'rubbish', due_at = now()`)
+	require.NoError(t, err)
+	in.Driver("bom", "driver", 0).Take(in.Book("bom", "rider", "key").GetId())
+	require.Contains(t, c.Run("status").Stdout, "DAMAGED_BOOKING, "+damaged)
+}
