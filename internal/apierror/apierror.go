@@ -19,7 +19,7 @@ const domain = "onecab"
 // Reason is the ErrorInfo's reason.
 type Reason string
 
-// The reasons. docs/api.md says what a caller does about each.
+// The reasons. docs/backend-guide.md says what a caller does about each.
 const (
 	InvalidRequest        Reason = "INVALID_REQUEST"
 	OutsideServiceArea    Reason = "OUTSIDE_SERVICE_AREA"

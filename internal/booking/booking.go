@@ -62,7 +62,7 @@ type Booking struct {
 	FinalFare    *onecabv1.Money
 	Cancellation Cancellation
 	Payment      *onecabv1.Payment // nil if the ride is paid elsewhere
-	// LostCard is the card of a request that lost a fork to one without a card.
+	// LostCard is the other card of a request that lost a fork before its hold was decided.
 	LostCard *onecabv1.Card
 
 	// Trace joins the offers and payment steps to the trace of the BookRide, if it had one.

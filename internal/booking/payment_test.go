@@ -151,3 +151,17 @@ func TestAMergeKeepsWhatEitherSideKnowsOfThePayment(t *testing.T) {
 		}
 	}
 }
+
+func TestAVoidDoesNotReleaseTheDriverAgain(t *testing.T) {
+	b := byCard("visa", 101).under(101, pay(held), assign("d"), cancel(ByRider))
+	assert.Equal(t, b.Change.Time, b.Releases()[0].Time)
+	assert.Equal(t, b.Releases(), b.under(101, pay(voided)).Releases())
+}
+
+func TestAChargeThatTheWinnerWillNotFindGoesToAnOperator(t *testing.T) {
+	loser := byCard("visa", 202).under(202, pay(voided), rideFor(900))
+	for fare, doubtful := range map[int64]bool{0: true, 800: false} {
+		winner := byCard("visa", 101).under(101, pay(voided), rideFor(fare))
+		assert.Equal(t, doubtful, Merge(loser.soon(202), limits, winner, loser).NeedsOperator, fare)
+	}
+}

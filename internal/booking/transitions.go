@@ -166,6 +166,9 @@ func (b *Booking) cancel(s Stamp, c Cancellation) *Booking {
 	n.State, n.Cancellation = Cancelled, c
 	if _, ok := n.StandingOffer(); ok {
 		n.endTurn(Withdrawn, s)
+	} else if n.Driver() != "" { // the release keeps this time through later writes, such as a void
+		n.Turns = slices.Clone(n.Turns)
+		n.Turns[len(n.Turns)-1].Time = s.Time
 	}
 	return n
 }

@@ -16,7 +16,7 @@ type Turn struct {
 	Driver  string
 	Outcome Outcome
 	Epoch   Epoch     // under which the offer was accepted
-	Time    time.Time // when a standing offer expires; else when the outcome came about
+	Time    time.Time // when a standing offer expires; else when the outcome came about, or the ride was cancelled
 }
 
 // Outcome is what became of an offer. The numbers are stored. When two sides of
@@ -123,7 +123,7 @@ func (b *Booking) Releases() []Release {
 			if b.Cancellation.Reason == Duplicate {
 				reason = releaseReasons[Overruled]
 			}
-			releases = append(releases, Release{t.Driver, b.ID.String(), reason, b.Change.Time})
+			releases = append(releases, Release{t.Driver, b.ID.String(), reason, t.Time})
 		}
 	}
 	return releases

@@ -82,6 +82,10 @@ func Merge(s Stamp, limits Limits, a, b *Booking) Verdict {
 		v.NeedsOperator = true
 		v.Why += fmt.Sprintf(" Drivers %q and %q both began the ride; the rider pays once.", winner.Driver(), loser.Driver())
 	}
+	if step, _ := loser.NextPayment(); step == Charge && merged.owed() == nil {
+		v.NeedsOperator = true
+		v.Why += " The losing side may have charged a fare that the winner does not owe; look at the provider."
+	}
 	return v
 }
 
