@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [netns]
+  build-tags: [netns, deploy]
 linters:
   enable: [bodyclose, copyloopvar, errorlint, gocritic, intrange, misspell, nilerr, revive, unconvert, unparam, usestdlibvars, usetesting]
   settings:

@@ -1,7 +1,7 @@
 BUF      := .tools/buf-v1.75.0/buf
 GOLANGCI := .tools/golangci-lint-v2.15.0/golangci-lint
 
-.PHONY: build demo test test-netns simulation lint generate check-generated
+.PHONY: build demo test test-netns test-deploy simulation soak bench dist lint generate check-generated
 
 build:
 	go build -o bin/onecab ./cmd/onecab
@@ -9,23 +9,47 @@ build:
 demo: build
 	bin/onecab demo
 
-# One package at a time: clusters that starve each other of processor time would
-# see partitions that nobody made.
+# Packages that run clusters go one at a time: starved of processor time, their
+# regions would see partitions that nobody made.
 test:
 	scripts/install-servers
-	go test -race -p 1 -parallel 4 -timeout 15m ./...
+	scripts/install-browser
+	go test -race -timeout 15m $$(go list ./... | grep -v /test/)
+	go test -race -timeout 15m -p 1 -parallel 4 ./test/...
+
+# Needs root.
+test-netns:
+	scripts/install-servers
+	scripts/install-netns-tools
+	go test -race -tags netns ./test/netns
+
+test-deploy:
+	scripts/install-servers
+	scripts/install-deploy-tools
+	PATH=$(CURDIR)/.tools/deploy/bin:$$PATH go test -tags deploy ./test/deploy
 
 simulation:
 	ONECAB_SIM_SCHEDULES=1000000 go test -timeout 0 -run TestSchedules ./internal/sim
 
+bench:
+	scripts/install-servers
+	go run ./bench $(BENCH)
+
+soak:
+	$(MAKE) bench BENCH="-only soak -rounds 1"
+
+dist:
+	scripts/dist
+
 lint: $(BUF) $(GOLANGCI)
-	go vet -tags netns ./...
+	go vet -tags netns,deploy ./...
 	$(GOLANGCI) run
 	$(BUF) lint
 	$(BUF) format --diff --exit-code
 
 generate: $(BUF)
 	$(BUF) generate
+	go generate ./...
 
 check-generated: generate
 	@changed=$$(git status --porcelain -- pkg/api internal/peerv1 docs/reference); \

@@ -16,6 +16,7 @@ import (
 	"github.com/onecab/onecab/internal/auth"
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/config"
+	"github.com/onecab/onecab/internal/keyring"
 	"github.com/onecab/onecab/internal/telemetry"
 	"github.com/onecab/onecab/internal/topology"
 	"github.com/onecab/onecab/internal/tuning"
@@ -62,12 +63,13 @@ func serveBaseline(ctx context.Context, design, settingsFile, database, address 
 		return err
 	}
 	b := &baseline{design: design}
-	verifier, keyErr := auth.NewVerifier(settings.Auth.PublicKeys)
+	var mistakes config.Mistakes
+	keys := keyring.Open(settings, false, &mistakes)
 	pool, poolErr := pgxpool.ParseConfig(settings.PostgresURL)
 	var topologyErr, metricsErr error
 	b.topology, topologyErr = topology.Load(settings.Topology)
 	b.metrics, metricsErr = telemetry.New()
-	if err := errors.Join(keyErr, poolErr, topologyErr, metricsErr); err != nil {
+	if err := errors.Join(append(mistakes, poolErr, topologyErr, metricsErr)...); err != nil {
 		return err
 	}
 	pool.ConnConfig.Database, pool.MaxConns, pool.MinConns = database, baselineConns, baselineConns
@@ -81,7 +83,7 @@ func serveBaseline(ctx context.Context, design, settingsFile, database, address 
 
 	server := grpc.NewServer(append(tuning.Server(), grpc.UnaryInterceptor(
 		func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			id, err := verifier.Authenticate(ctx)
+			id, err := keys.Authenticate(ctx)
 			if err = errors.Join(err, id.Authorize(info.FullMethod)); err != nil {
 				return nil, err
 			}

@@ -31,9 +31,11 @@ var sections = []section{
 	{"paths", 1, (*rig).paths},
 	{"offers", 1, (*rig).offers},
 	{"memory", 1, (*rig).memory},
+	{"overload", 1, (*rig).overload},
 	{"million", 1, (*rig).million},
 	{"peers", 3, (*rig).peers},
 	{"catchup", 2, (*rig).catchUp},
+	{"soak", 3, (*rig).soak},
 }
 
 func main() {
@@ -57,14 +59,14 @@ func compare(ctx context.Context) error {
 	var (
 		rounds   = flag.Int("rounds", 3, "how many times to measure each figure")
 		duration = flag.Duration("duration", 4*time.Second, "how long each measurement takes")
-		only     = flag.String("only", "", "the sections to run, with commas; all by default")
+		only     = flag.String("only", "designs,paths,offers,memory,overload,million,peers,catchup", "the sections to run; there is also soak")
 		chart    = flag.String("chart", "", "an SVG file to draw the designs in")
 	)
 	flag.Parse()
 	tuning.CollectLess()
 	var results figures
 	for _, s := range sections {
-		if *only != "" && !slices.Contains(strings.Split(*only, ","), s.name) {
+		if !slices.Contains(strings.Split(*only, ","), s.name) {
 			continue
 		}
 		for round := range *rounds {

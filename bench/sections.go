@@ -135,6 +135,24 @@ func (r *rig) peakMiB() float64 {
 	return kiB / 1024
 }
 
+// overload offers three times the peak rate. So that the load generator can do that
+// from the same machine, the database is first slowed to a tenth of its speed or so.
+func (r *rig) overload() error {
+	r.sql(owner, `CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(count(*) * 0.0003) FROM made; RETURN NULL; END';
+		CREATE TRIGGER dawdle AFTER INSERT ON bookings REFERENCING NEW TABLE AS made EXECUTE FUNCTION dawdle()`)
+	node := r.target(r.At(owner))
+	peak := r.book(node, 512)
+	flood := lasting(2*r.duration, callers(8192))
+	flood.Rate, flood.Unchecked = 3*peak, true
+	flooded, err := bench.Run(r.ctx, "book", node, flood)
+	r.ok(err)
+	r.note(float64(flooded.Count+flooded.Errors)/flood.Duration.Seconds()/peak, "Overload: calls offered, × the peak")
+	r.note(flooded.PerSecond/peak, "  completed: × the peak")
+	r.note(r.peakMiB(), "  the node's peak memory, MiB")
+	r.note(r.run("book", node, lasting(time.Second, callers(512))).PerSecond/peak, "  the second after it: × the peak")
+	return r.err
+}
+
 func (r *rig) million() error {
 	node := r.target(r.At(owner))
 	empty := r.book(node, 512)

@@ -15,8 +15,8 @@ import (
 	"github.com/onecab/onecab/internal/bench"
 	"github.com/onecab/onecab/internal/boundary"
 	"github.com/onecab/onecab/internal/cluster"
-	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/internal/tuning"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
 const maxCallers = 100_000
@@ -87,7 +87,9 @@ func (a *app) benchTarget(ctx context.Context, c *cluster.Cluster, where benchFl
 	if err != nil {
 		return target, err
 	}
-	i := slices.IndexFunc(cities, func(city *onecabv1.City) bool { return city.GetId() == where.city || where.city == "" && city.GetTest() })
+	i := slices.IndexFunc(cities, func(city *onecabv1.City) bool {
+		return city.GetId() == where.city || where.city == "" && city.GetTest()
+	})
 	if i < 0 {
 		return target, fmt.Errorf("there is no city %q; name one with --city", cmp.Or(where.city, "for tests"))
 	}

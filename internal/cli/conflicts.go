@@ -10,6 +10,7 @@ import (
 
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/cluster"
+	"github.com/onecab/onecab/internal/money"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )
@@ -200,7 +201,7 @@ func (a *app) review() *cobra.Command {
 	closeOne.Flags().BoolVar(&complete, "complete", false, "the ride took place")
 	closeOne.Flags().BoolVar(&cancel, "cancel", false, "it did not, or is not to be paid")
 	closeOne.Flags().StringVar(&req.Note, "note", "", "with --cancel, a `TEXT` to keep with the booking")
-	parsedFlag(closeOne, &req.FinalFare, parseMoney, "fare", "with --complete, the `AMOUNT` to pay (default: the estimate)")
+	parsedFlag(closeOne, &req.FinalFare, money.Parse, "fare", "with --complete, the `AMOUNT` to pay (default: the estimate)")
 	closeOne.MarkFlagsOneRequired("complete", "cancel")
 	closeOne.MarkFlagsMutuallyExclusive("complete", "cancel")
 	closeOne.MarkFlagsMutuallyExclusive("complete", "note")

@@ -97,7 +97,8 @@ func printWarnings(p page, regions []string, statuses map[string]*onecabv1.GetSt
 func linkState(l *onecabv1.Link) string {
 	switch {
 	case l.GetCutEndTime() != nil:
-		return fmt.Sprintf("cut for %v more", time.Until(l.GetCutEndTime().AsTime()).Round(time.Second))
+		fault := strings.Replace(words(l.GetFault(), "LINK_FAULT_"), "drop", "cut", 1)
+		return fmt.Sprintf("%s for %v more", fault, time.Until(l.GetCutEndTime().AsTime()).Round(time.Second))
 	case !l.GetReachable():
 		return "unreachable"
 	case l.GetLagSeconds() >= 1:

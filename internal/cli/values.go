@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onecab/onecab/internal/money"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )
@@ -50,5 +49,3 @@ func parseEnum[E ~int32](values map[string]int32, prefix string, allowed ...stri
 func words(value fmt.Stringer, prefix string) string {
 	return strings.ToLower(strings.ReplaceAll(strings.TrimPrefix(value.String(), prefix), "_", " "))
 }
-
-var parseMoney = money.Parse

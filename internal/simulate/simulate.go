@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	mathrand "math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -29,7 +30,7 @@ const (
 	// Real files have days without a trip, and meters left running for hours.
 	maxGap      = 15 * time.Minute
 	maxDuration = time.Hour
-	// doubleTapEvery is how often a rider sends the booking twice, through two regions.
+	// doubleTapEvery is how often a rider sends the booking twice, through any region.
 	doubleTapEvery = 10
 	checkEvery     = time.Second
 )
@@ -163,7 +164,7 @@ func (s *Simulation) book(ctx context.Context, api *client.Client, n int, req *o
 	defer wg.Wait()
 	if n%doubleTapEvery == 0 {
 		wg.Go(func() {
-			elsewhere := s.cluster.Names[n/doubleTapEvery%len(s.cluster.Names)]
+			elsewhere := s.cluster.Names[mathrand.N(len(s.cluster.Names))]
 			_, err := s.cluster.Backend(elsewhere).BookRide(ctx, req)
 			s.note(err)
 		})
