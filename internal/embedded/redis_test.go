@@ -52,6 +52,10 @@ func exerciseRedis(t *testing.T, r *Redis) *redis.Client {
 	assert.ErrorContains(t, stranger.Get(t.Context(), "claim").Err(), "NOAUTH")
 	require.NoError(t, client.Set(t.Context(), "claim", "mine", 20*time.Millisecond).Err())
 	assert.Eventually(t, func() bool { return errors.Is(client.Get(t.Context(), "claim").Err(), redis.Nil) }, patience, 10*time.Millisecond)
+
+	require.NoError(t, client.Set(t.Context(), "position", "here", 0).Err())
+	require.NoError(t, r.Crash(t.Context(), 0))
+	assert.ErrorIs(t, client.Get(t.Context(), "position").Err(), redis.Nil, "an empty server has the same address")
 	return client
 }
 

@@ -214,7 +214,7 @@ func TestWhatThePromisesAllowPasses(t *testing.T) {
 			s.ends("bom-ann-1", history.Cancelled, "")
 		}},
 		{"a booking that timed out, and did not commit", 0, func(s *script) {
-			s.failed(8, history.Book, "bom-ann-1", history.Unknown, "DeadlineExceeded")
+			s.failed(8, history.Book, "lon-bob-1", history.Unknown, "DeadlineExceeded")
 		}},
 		{"a completion that timed out, and freed rider and driver", 0, func(s *script) {
 			s.call(7, history.Book, "bom-ann-1", history.Matching, "")

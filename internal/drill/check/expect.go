@@ -52,18 +52,36 @@ func (j *judge) measure() {
 		Rejects:      len(where(rated, history.Call.Rejected)),
 		Success:      successRate(rated),
 		OwnerSuccess: successRate(where(rated, func(c history.Call) bool { return c.Region == j.ownerAt(c.City, c.Start) })),
-		HealSeconds:  new(0.0),
+		HealSeconds:  j.healSeconds(),
 	}
-	for _, e := range j.episodes {
-		switch {
-		case e.faultsEnded == 0:
-		case e.healed == 0:
-			j.result.HealSeconds = nil
-			return
-		default:
-			*j.result.HealSeconds = max(*j.result.HealSeconds, (e.healed - e.faultsEnded).Round(time.Millisecond).Seconds())
+}
+
+func (j *judge) healSeconds() *float64 {
+	var longest time.Duration
+	for _, e := range j.Events {
+		healed, ok := j.healthyAfter(e.End)
+		if !ok {
+			return nil
+		}
+		ended := e.End
+		for _, other := range j.Events { // one that came meanwhile kept it from healing
+			if other.Start < healed {
+				ended = max(ended, other.End)
+			}
+		}
+		longest = max(longest, healed-ended)
+	}
+	return new(longest.Round(time.Millisecond).Seconds())
+}
+
+// healthyAfter returns when the cluster was next healthy, and not just for one sample.
+func (j *judge) healthyAfter(t time.Duration) (time.Duration, bool) {
+	for i, s := range j.Samples {
+		if s.At > t && j.Trouble(i) == "" && j.Trouble(min(i+1, len(j.Samples)-1)) == "" {
+			return s.At, true
 		}
 	}
+	return 0, false
 }
 
 func successRate(calls []history.Call) float64 {

@@ -18,25 +18,19 @@ const (
 
 // An episode is a time in which the links were not up: from a fault, planned or
 // not, until the regions were healthy again and had had their grace.
-type episode struct {
-	from, until time.Duration
-	// faultsEnded is zero if no step caused it, and healed is zero if it never did.
-	faultsEnded, healed time.Duration
-}
+type episode struct{ from, until time.Duration }
 
 func findEpisodes(h *history.History) (episodes []episode) {
 	var parts []episode
 	for _, e := range h.Events {
-		until := e.End + grace
-		if e.Do == plan.Move { // a handover suspends no promise
-			until = e.Start
+		if e.Do != plan.Move { // a handover suspends no promise
+			parts = append(parts, episode{e.Start, e.End + grace})
 		}
-		parts = append(parts, episode{from: e.Start, until: until, faultsEnded: e.End})
 	}
 	var previous time.Duration
 	for i, s := range h.Samples {
 		if h.Trouble(i) != "" {
-			parts = append(parts, episode{from: previous - silence, until: s.At + grace})
+			parts = append(parts, episode{previous - silence, s.At + grace})
 		}
 		previous = s.At
 	}
@@ -44,15 +38,8 @@ func findEpisodes(h *history.History) (episodes []episode) {
 	for _, part := range parts {
 		if last := len(episodes) - 1; last >= 0 && part.from <= episodes[last].until {
 			episodes[last].until = max(episodes[last].until, part.until)
-			episodes[last].faultsEnded = max(episodes[last].faultsEnded, part.faultsEnded)
 		} else {
 			episodes = append(episodes, part)
-		}
-	}
-	for i, e := range episodes {
-		after := max(e.until-grace, e.faultsEnded)
-		if first := slices.IndexFunc(h.Samples, func(s history.Sample) bool { return s.At > after }); first >= 0 {
-			episodes[i].healed = h.Samples[first].At
 		}
 	}
 	return episodes

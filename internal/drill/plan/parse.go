@@ -17,10 +17,10 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/onecab/onecab/internal/link"
 	encoding "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/onecab/onecab/internal/link"
 )
 
 const (
