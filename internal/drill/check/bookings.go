@@ -80,7 +80,9 @@ func (j *judge) undone(c history.Call, final history.Booking) bool {
 	case history.InTrip, history.UnderReview:
 		return !slices.Contains([]history.State{history.InTrip, history.UnderReview, history.Completed}, final.State)
 	case history.Cancelled:
-		return final.State != history.Cancelled && j.splitExcuse(c.End, c.End, final.City) == ""
+		// The failover may come later in the partition, to a region that never heard of it.
+		during, ok := j.episodeOver(c.End, c.End)
+		return final.State != history.Cancelled && (!ok || j.splitExcuse(c.End, during.until, final.City) == "")
 	default:
 		return final.Revision < c.Booking.Revision
 	}

@@ -209,6 +209,14 @@ func TestWhatThePromisesAllowPasses(t *testing.T) {
 			s.ride("bom-ann-1", "dev", 8, 14)
 			s.ride("lon-bob-1", "dev", 9, 9.5)
 		}},
+		{"a cancellation behind the cut, overruled after the failover", 0, func(s *script) {
+			s.split()
+			s.call(5.1, history.Book, "bom-ann-1", history.Matching, "")
+			s.call(5.2, history.Cancel, "bom-ann-1", history.Cancelled, "")
+			s.cab("bom-ann-1", "dev", 8, 9)
+			s.call(9.1, history.Complete, "bom-ann-1", history.Completed, "dev")
+			s.ends("bom-ann-1", history.Completed, "dev")
+		}},
 		{"a booking that timed out, and committed", 0, func(s *script) {
 			s.failed(8, history.Book, "bom-ann-1", history.Unknown, "DeadlineExceeded")
 			s.ends("bom-ann-1", history.Cancelled, "")
