@@ -69,7 +69,7 @@ func serveBaseline(ctx context.Context, design, settingsFile, database, address 
 	var topologyErr, metricsErr error
 	b.topology, topologyErr = topology.Load(settings.Topology)
 	b.metrics, metricsErr = telemetry.New()
-	if err := errors.Join(append(mistakes, poolErr, topologyErr, metricsErr)...); err != nil {
+	if err := errors.Join(mistakes.In(settingsFile), poolErr, topologyErr, metricsErr); err != nil {
 		return err
 	}
 	pool.ConnConfig.Database, pool.MaxConns, pool.MinConns = database, baselineConns, baselineConns

@@ -33,7 +33,7 @@ func (r *rig) soak() error {
 		args := []string{"drill", "run", name, "--yes", "--cluster", r.Dir.Path(cluster.FileName), "--out", r.Dir.Path(fmt.Sprint("drill-", drills))}
 		status := cli.Run(r.ctx, args, strings.NewReader(""), io.Discard, io.Discard)
 		failed += status
-		fmt.Fprintf(os.Stderr, "%3.0f s: %s exited with %d; %.0f\n", time.Since(began).Seconds(), name, status, r.resources())
+		fmt.Fprintf(os.Stderr, "%3.0f s: %s exited with %d; %v\n", time.Since(began).Seconds(), name, status, r.resources())
 	}
 	r.note(float64(drills), "Soak: drills run")
 	r.note(float64(failed), "  drills that did not pass")

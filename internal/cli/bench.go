@@ -112,7 +112,7 @@ func (a *app) benchTarget(ctx context.Context, c *cluster.Cluster, where benchFl
 	case "grpc":
 		target = bench.Target{Bookings: c.At(via), Drivers: c.At(via), City: city.GetId(), Outline: outline}
 	case "http":
-		transport := &http.Transport{MaxIdleConnsPerHost: 2 * callers, DisableCompression: true}
+		transport := &http.Transport{MaxIdleConnsPerHost: 2 * callers, DisableCompression: true, TLSClientConfig: c.TLS.Clone()}
 		conn := bench.HTTP{Client: &http.Client{Transport: transport}, URL: c.Regions[via].HTTP, Token: c.Tokens.Admin}
 		target = bench.NewTarget(conn, city.GetId(), outline)
 	default:

@@ -68,6 +68,8 @@ type Cluster struct {
 	File
 	// Names are its regions, in order.
 	Names []string
+	// TLS trusts CAFile; it is nil without one.
+	TLS *tls.Config
 
 	security []client.Option
 	mu       sync.Mutex
@@ -133,7 +135,8 @@ func New(file File) (*Cluster, error) {
 		if !authorities.AppendCertsFromPEM([]byte(text)) {
 			return nil, fmt.Errorf(`"caFile": %s holds no certificate in PEM`, file.CAFile)
 		}
-		c.security = append(c.security, client.WithTLS(&tls.Config{RootCAs: authorities}))
+		c.TLS = &tls.Config{RootCAs: authorities}
+		c.security = append(c.security, client.WithTLS(c.TLS))
 	}
 	return c, nil
 }

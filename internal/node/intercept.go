@@ -42,10 +42,9 @@ func (n *node) admitPeer(ctx context.Context, method string) (context.Context, e
 	return ctx, auth.Caller(ctx).Authorize(method)
 }
 
-// intercept admits each call and translates its error. Streams, which would hold
-// a shutdown up for ever, end with stopping or with their token.
-func (n *node) intercept(stopping context.Context, admit admit) []grpc.ServerOption {
-	unary := func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (res any, err error) {
+// interceptUnary admits each call, and translates its error.
+func interceptUnary(admit admit) grpc.UnaryServerInterceptor {
+	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (res any, err error) {
 		if ctx, err = admit(ctx, info.FullMethod); err == nil {
 			res, err = handle(ctx, req)
 		}
@@ -53,7 +52,12 @@ func (n *node) intercept(stopping context.Context, admit admit) []grpc.ServerOpt
 		audit(ctx, info.FullMethod, req, err)
 		return res, err
 	}
-	streaming := func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+}
+
+// interceptStream does the same for streams. They would hold a shutdown up for ever,
+// so they end with stopping, or with their token.
+func (n *node) interceptStream(stopping context.Context, admit admit) grpc.StreamServerInterceptor {
+	return func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 		ctx, err := admit(stream.Context(), info.FullMethod)
 		if err != nil {
 			return api.Translate(ctx, err)
@@ -70,7 +74,6 @@ func (n *node) intercept(stopping context.Context, admit admit) []grpc.ServerOpt
 		}
 		return api.Translate(ctx, err)
 	}
-	return []grpc.ServerOption{grpc.UnaryInterceptor(unary), grpc.StreamInterceptor(streaming)}
 }
 
 type streamIn struct {

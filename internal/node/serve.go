@@ -23,12 +23,18 @@ import (
 	"github.com/onecab/onecab/internal/config"
 	"github.com/onecab/onecab/internal/console"
 	"github.com/onecab/onecab/internal/httpapi"
+	"github.com/onecab/onecab/internal/inprocess"
 	"github.com/onecab/onecab/internal/telemetry"
+	"github.com/onecab/onecab/internal/tuning"
 	"github.com/onecab/onecab/internal/wake"
 )
 
-// drainTime is how long calls in flight may take to finish at a shutdown.
-const drainTime = 5 * time.Second
+const (
+	// drainTime is how long calls in flight may take to finish at a shutdown.
+	drainTime = 5 * time.Second
+	// peerDrainTime is shorter, as a peer beyond a partition never says goodbye.
+	peerDrainTime = time.Second
+)
 
 type sockets struct{ grpc, http, metrics, peer net.Listener }
 
@@ -80,7 +86,11 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	handler, err := httpapi.New(stopping, conn)
+	direct := inprocess.New(conn, interceptUnary(n.admitCaller))
+	if !telemetry.Tracing() { // a call's span begins in the gRPC server
+		n.Register(direct)
+	}
+	handler, err := httpapi.New(stopping, direct)
 	if err != nil {
 		return err
 	}
@@ -97,7 +107,7 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 	afterHTTP, httpDone := context.WithCancel(context.WithoutCancel(ctx))
 	afterGRPC, grpcDone := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { return serveHTTP(afterGRPC, probes, s.metrics) })
-	group.Go(func() error { return serveGRPC(stopping, peers, n.Cuts.Listen(s.peer)) })
+	group.Go(func() error { return serveGRPC(stopping, peers, peerDrainTime, n.Cuts.Listen(s.peer)) })
 	warmUp()
 	group.Go(func() error {
 		defer httpDone()
@@ -105,7 +115,7 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 	})
 	group.Go(func() error {
 		defer grpcDone()
-		return serveGRPC(afterHTTP, public, n.keys.AcceptCallers(s.grpc), inProcess)
+		return serveGRPC(afterHTTP, public, drainTime, n.keys.AcceptCallers(s.grpc), inProcess)
 	})
 	if warm.Store(true); ctx.Err() == nil {
 		ready()
@@ -114,7 +124,8 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 }
 
 func (n *node) newGRPCServer(stopping context.Context, admit admit, options ...grpc.ServerOption) *grpc.Server {
-	options = append(options, n.intercept(stopping, admit)...)
+	options = append(options, grpc.UnaryInterceptor(interceptUnary(admit)), grpc.StreamInterceptor(n.interceptStream(stopping, admit)))
+	options = append(options, tuning.Server()...)
 	if telemetry.Tracing() {
 		options = append(options, grpc.StatsHandler(otelgrpc.NewServerHandler(otelgrpc.WithFilter(filters.ServicePrefix("onecab.v1.")))))
 	}
@@ -127,13 +138,13 @@ func (n *node) newGRPCServer(stopping context.Context, admit admit, options ...g
 	)...)
 }
 
-func serveGRPC(ctx context.Context, server *grpc.Server, listeners ...net.Listener) error {
+func serveGRPC(ctx context.Context, server *grpc.Server, drain time.Duration, listeners ...net.Listener) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, l := range listeners {
 		group.Go(func() error { return ignore(server.Serve(l), grpc.ErrServerStopped) })
 	}
 	<-ctx.Done()
-	defer time.AfterFunc(drainTime, server.Stop).Stop()
+	defer time.AfterFunc(drain, server.Stop).Stop()
 	server.GracefulStop()
 	return group.Wait()
 }

@@ -1,15 +1,15 @@
 package sim
 
 import (
-	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/onecab/onecab/internal/testmutant"
 )
 
 // TestItBites takes one safeguard at a time out of the product's source, and
@@ -23,7 +23,7 @@ func TestItBites(t *testing.T) {
 		{"look before a late retry", "payment/step.go", "s.now.Sub(b.Created) > keyTrust", "false", `\[P5\] two (holds|charges)`},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {
-			overlay := mutate(t, filepath.Join("..", mutant.file), mutant.safeguard, mutant.without)
+			overlay := testmutant.Overlay(t, filepath.Join("..", mutant.file), mutant.safeguard, mutant.without)
 			run := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-run", "^TestSchedules$", ".")
 			run.Env = append(os.Environ(), schedulesVariable+"=", seedVariable+"=")
 			output, err := run.CombinedOutput()
@@ -33,22 +33,4 @@ func TestItBites(t *testing.T) {
 			t.Logf("%s", report)
 		})
 	}
-}
-
-// mutate returns an overlay, for the go command, in which a file is edited.
-func mutate(t *testing.T, file, from, to string) (overlay string) {
-	t.Helper()
-	file, err := filepath.Abs(file)
-	require.NoError(t, err)
-	source, err := os.ReadFile(file)
-	require.NoError(t, err)
-	require.Equal(t, 1, strings.Count(string(source), from), "%s must hold %q once; if the safeguard has moved, follow it here", file, from)
-
-	dir := t.TempDir()
-	mutated, overlay := filepath.Join(dir, filepath.Base(file)), filepath.Join(dir, "overlay.json")
-	replacement, err := json.Marshal(map[string]any{"Replace": map[string]string{file: mutated}})
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(mutated, []byte(strings.Replace(string(source), from, to, 1)), 0o600))
-	require.NoError(t, os.WriteFile(overlay, replacement, 0o600))
-	return overlay
 }
