@@ -91,7 +91,8 @@ func Run(ctx context.Context, c config.Node, ready func()) error {
 	workers.Go(func() { n.deadlines.Run(core, n.leading.Load) })
 	workers.Go(func() { n.Mesh.Run(core) })
 	return n.serve(ctx, sockets, func() {
-		for !n.deadlines.Applied() && wake.Sleep(ctx, 10*time.Millisecond) == nil {
+		for !n.deadlines.Applied() && ctx.Err() == nil {
+			_ = wake.Sleep(ctx, 10*time.Millisecond)
 		}
 		n.Mesh.AwaitFirstPings()
 		workers.Go(func() { n.campaign(core) })

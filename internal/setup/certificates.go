@@ -48,8 +48,8 @@ func (authority pair) issue(region string, hosts ...string) (pair, error) {
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
-	names := append(hosts, region, "localhost", "127.0.0.1") // the last two for tunnels and forwarded ports
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	hosts = append(hosts, region, "localhost", "127.0.0.1") // the last two for tunnels and forwarded ports
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(hosts))) {
 		if ip := net.ParseIP(name); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
 		} else {

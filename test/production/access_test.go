@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -25,6 +26,8 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/config"
+	"github.com/onecab/onecab/internal/keyring"
 	"github.com/onecab/onecab/internal/peerv1"
 	tc "github.com/onecab/onecab/internal/testcluster"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
@@ -193,12 +196,15 @@ func TestAccess(t *testing.T) {
 func TestANodeTrustsOnlyThePeerThatItDials(t *testing.T) {
 	t.Parallel()
 	d := deploy(t, "a", "b", "c")
-	d.write("topology.yaml", strings.Replace(d.read("topology.yaml"), d.listen["b"].Peer, d.listen["c"].Peer, 1))
-	d.serve("c").awaitReady()
-	a := d.serve("a")
-	tc.Await(t, func(t *assert.CollectT) {
-		require.Regexp(t, `"peer":"b".*certificate is valid for c, localhost, not b`, a.log())
-	})
+	c := d.serve("c").awaitReady()
+	keys := keyring.Open(must(config.Load(d.path("a/node.yaml")))(t), true, new(config.Mistakes))
+	expecting := func(region string) error {
+		conn := must(grpc.NewClient(c.at.Peer, keys.DialPeer(region)...))(t)
+		_, err := peerv1.NewPeerServiceClient(conn).Ping(tc.Context(t), &peerv1.PingRequest{})
+		return errors.Join(err, conn.Close())
+	}
+	require.NoError(t, expecting("c"))
+	require.ErrorContains(t, expecting("b"), "certificate is valid for c, localhost, not b")
 }
 
 func TestOperatorsActionsAreRecorded(t *testing.T) {

@@ -68,7 +68,7 @@ func TestEveryKeyIsReplacedWithoutARestart(t *testing.T) {
 	forwarder := a.admin()
 	tc.Await(t, func(c *assert.CollectT) { must(forwarder.BookRide(t.Context(), tc.Request("lon", "rider", "key")))(c) })
 	awaitPeers(0, nodes...)
-	d.run("status")
+	tc.Await(t, func(c *assert.CollectT) { require.Zero(c, d.try("status").Status, "with the renewed cluster file") })
 }
 
 func TestDeletingAPublicKeysFileWithdrawsIt(t *testing.T) {

@@ -89,11 +89,11 @@ func TestConfigCheckListsTheMistakesOfAllFiles(t *testing.T) {
 	t.Parallel()
 	d := deploy(t, "a", "b")
 	d.write("topology.yaml", strings.NewReplacer("number: 2", "number: 1", "test-b.geojson", "test-a.geojson").Replace(d.read("topology.yaml")))
-	d.write("a/node.yaml", strings.NewReplacer("tls.key", "gone.key", "onecab@", "onecab:hunter2@[").Replace(d.read("a/node.yaml"))+"drain_delay: 5\ncolour: red\n")
+	d.write("a/node.yaml", strings.NewReplacer("tls.key", "gone.key", "redis://", "redis://:hunter2@[", "onecab@", "onecab:hunter2@[").Replace(d.read("a/node.yaml"))+"drain_delay: 5\ncolour: red\n")
 	out := d.try("config", "check", "--config", d.path("a/node.yaml"))
 	require.Equal(t, 1, out.Status)
 	for _, mistake := range []string{
-		"node.yaml: drain_delay: ", "node.yaml: colour: unknown key", "node.yaml: tls.key_file: ", "node.yaml: postgres_url: ",
+		"node.yaml: drain_delay: ", "node.yaml: colour: unknown key", "node.yaml: tls.key_file: ", "node.yaml: postgres_url: ", "node.yaml: redis_url: ",
 		"topology.yaml: regions[1].number: a and b share number 1", "topology.yaml: cities[1].boundary: boundaries/test-a.geojson: test-b overlaps test-a",
 	} {
 		require.Contains(t, out.Stdout, mistake)
