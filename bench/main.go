@@ -41,7 +41,7 @@ var sections = []section{
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var err error
-	switch args := append(os.Args[1:], ""); args[0] { // it runs itself as each server
+	switch args := slices.Concat(os.Args[1:], []string{""}); args[0] { // it runs itself as each server
 	case "serve":
 		os.Exit(cli.Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 	case "baseline":

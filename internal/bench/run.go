@@ -26,9 +26,9 @@ type Target struct {
 	Bookings onecabv1.BookingServiceClient
 	Drivers  onecabv1.DriverServiceClient
 	// Owner is the city's owner, which the stored bookings are counted at.
-	Owner onecabv1.BookingServiceClient
-	City     string
-	Outline  *boundary.Boundary
+	Owner   onecabv1.BookingServiceClient
+	City    string
+	Outline *boundary.Boundary
 }
 
 // NewTarget returns a target behind one connection.

@@ -44,7 +44,7 @@ func (r *run) book(ctx context.Context) (Result, error) {
 		return err
 	})
 	if r.Unchecked || ctx.Err() != nil {
-		return result, nil
+		return result, context.Cause(ctx)
 	}
 	stored := int64(-1) // for the first
 	req := &onecabv1.ListBookingsRequest{CityId: r.City, StartTime: first.GetBooking().GetCreateTime(), PageSize: 1000}

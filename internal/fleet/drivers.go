@@ -108,18 +108,22 @@ func parseRecord(text string) (s Sighting, err error) {
 	return s, nil
 }
 
-// Sample returns about n of a city's drivers who are online, the same ones each time.
+// Sample returns up to n of a city's drivers who are online, the same ones each time.
 func (f *Fleet) Sample(ctx context.Context, city string, n int) (drivers []string, sightings []Sighting, err error) {
 	freshAfter := f.now().Add(-f.settings.HeartbeatTimeout)
-	records := f.redis.HScan(ctx, f.driversKey(city), 0, "", int64(n)).Iterator()
-	for looked := 0; len(drivers) < n && looked < 20*n && records.Next(ctx); looked++ {
-		driver := records.Val()
-		records.Next(ctx)
-		if s, err := parseRecord(records.Val()); err == nil && !s.offline && s.Heard.After(freshAfter) {
-			drivers, sightings = append(drivers, driver), append(sightings, s)
+	const mostPages = 20
+	for page, cursor := 0, uint64(0); page == 0 || cursor != 0 && page < mostPages && len(drivers) < n; page++ {
+		var pairs []string
+		if pairs, cursor, err = f.redis.HScan(ctx, f.driversKey(city), cursor, "", int64(n)).Result(); err != nil {
+			return nil, nil, err
+		}
+		for pair := range slices.Chunk(pairs, 2) {
+			if s, err := parseRecord(pair[1]); err == nil && !s.offline && s.Heard.After(freshAfter) && len(drivers) < n {
+				drivers, sightings = append(drivers, pair[0]), append(sightings, s)
+			}
 		}
 	}
-	return drivers, sightings, records.Err()
+	return drivers, sightings, nil
 }
 
 // Prune drops a city's drivers who have stopped sending heartbeats.

@@ -59,9 +59,9 @@ func (r *rig) admit(p fleet.Pool) {
 	require.NoError(r.t, err)
 }
 
-func (r *rig) claim(booking string, passed ...string) fleet.Find {
+func (r *rig) claim(booking string) fleet.Find {
 	r.admit(pool)
-	finds, err := r.Claim(r.t.Context(), pool, []fleet.Search{{Booking: booking, Pickup: centre, Passed: passed}})
+	finds, err := r.Claim(r.t.Context(), pool, []fleet.Search{{Booking: booking, Pickup: centre}})
 	require.NoError(r.t, err)
 	return finds[0]
 }

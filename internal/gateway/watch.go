@@ -111,7 +111,8 @@ func relay[Res any](ctx context.Context, g *Gateway, t ledger.Tenure, req proto.
 	defer watcher.Wait()
 	defer cancel()
 	watcher.Go(func() { // an owner that was deposed unawares would never end its stream
-		for !moved() && changed.Wait(relaying, time.Hour) == nil {
+		for !moved() && relaying.Err() == nil {
+			_ = changed.Wait(relaying, time.Hour)
 		}
 		cancel()
 	})

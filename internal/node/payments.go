@@ -1,11 +1,9 @@
 package node
 
 import (
-	"fmt"
-	"os"
 	"slices"
-	"strings"
 
+	"github.com/onecab/onecab/internal/config"
 	"github.com/onecab/onecab/internal/payment"
 	"github.com/onecab/onecab/internal/payment/stripe"
 )
@@ -27,11 +25,11 @@ func (n *node) loadAccounts() error {
 		add("sandbox", c.SandboxURL, "sk_test_sandbox", true)
 	}
 	if c.StripeKeyFile != "" {
-		key, err := os.ReadFile(c.StripeKeyFile)
+		key, err := config.ReadText(c.StripeKeyFile)
 		if err != nil {
-			return fmt.Errorf("payments.stripe_key_file: %w", err)
+			return err
 		}
-		add("stripe", c.StripeURL, strings.TrimSpace(string(key)), false)
+		add("stripe", c.StripeURL, key, false)
 	}
 	n.TakesCards = func(city string) bool {
 		return slices.ContainsFunc(n.accounts, func(a payment.Account) bool { return a.Serves(city) })

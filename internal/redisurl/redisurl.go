@@ -16,7 +16,10 @@ var errMalformed = errors.New("must be a URL such as redis://:PASSWORD@HOST:PORT
 // Open returns a client whose calls obey their contexts' deadlines, and that tries
 // a dead server once rather than five times. It connects when it is first used.
 func Open(url string) (redis.UniversalClient, error) {
-	scheme, rest, _ := strings.Cut(url, "://")
+	scheme, rest, ok := strings.Cut(url, "://")
+	if !ok { // the parser would take redis:6379 for localhost
+		return nil, errMalformed
+	}
 	scheme, kind, _ := strings.Cut(scheme, "+")
 	switch url = scheme + "://" + rest; kind {
 	case "":

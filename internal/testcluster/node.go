@@ -42,8 +42,8 @@ type Node struct {
 	process       *child.Process
 }
 
-// reservePorts picks ports that no other test takes, even while its nodes are down.
-func reservePorts(t testing.TB) int {
+// ReservePorts picks ports that no other test takes, even while its nodes are down.
+func ReservePorts(t testing.TB) int {
 	for {
 		base, err := devcluster.FreeBasePort()
 		require.NoError(t, err)

@@ -84,7 +84,7 @@ func Start(t testing.TB, o Options) *Cluster {
 	if o.Regions > 0 {
 		regions = regions.First(o.Regions)
 	}
-	c.basePort = reservePorts(t)
+	c.basePort = ReservePorts(t)
 	require.NoError(t, c.Dir.WriteTopology(regions, c.basePort))
 	var stopSandbox func() error
 	c.Sandbox, c.payments, stopSandbox, err = devcluster.ServeSandbox(c.basePort, o.Sandbox)

@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -32,9 +31,6 @@ import (
 
 func TestMain(m *testing.M) { tc.Main(m) }
 
-// takenPorts keeps tests apart while their nodes are down.
-var takenPorts sync.Map
-
 type deployment struct {
 	t        *testing.T
 	dir      string
@@ -45,10 +41,7 @@ type deployment struct {
 
 // deploy runs init, and starts nothing.
 func deploy(t *testing.T, regions ...string) *deployment {
-	d := &deployment{t: t, dir: t.TempDir(), listen: map[string]config.Listen{}}
-	for taken := true; taken; _, taken = takenPorts.LoadOrStore(d.basePort, nil) {
-		d.basePort = must(devcluster.FreeBasePort())(t)
-	}
+	d := &deployment{t: t, dir: t.TempDir(), basePort: tc.ReservePorts(t), listen: map[string]config.Listen{}}
 	args := []string{"init", d.dir}
 	for _, region := range regions {
 		args = append(args, "--region", d.place(region))
