@@ -10,12 +10,14 @@ demo: build
 	bin/onecab demo
 
 # Packages that run clusters go one at a time: starved of processor time, their
-# regions would see partitions that nobody made.
+# regions would see partitions that nobody made. The simulation runs again without
+# the race detector, which lets it through thousands of schedules.
 test:
 	scripts/install-servers
 	scripts/install-browser
 	go test -race -timeout 15m $$(go list ./... | grep -v /test/)
 	go test -race -timeout 15m -p 1 -parallel 4 ./test/...
+	go test -run TestSchedules ./internal/sim
 
 # Needs root.
 test-netns:

@@ -28,7 +28,7 @@ const MaxRequestBytes = 1 << 20
 func New(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, error) {
 	conn = refusingEarly{conn}
 	mux := runtime.NewServeMux(
-		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}),
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, wholeBody{&runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}}),
 		runtime.WithIncomingHeaderMatcher(passHeader),
 		runtime.WithOutgoingHeaderMatcher(func(string) (string, bool) { return "", false }),
 		runtime.WithForwardResponseOption(openStream),
@@ -39,11 +39,12 @@ func New(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, erro
 		runtime.WithHealthzEndpoint(grpc_health_v1.NewHealthClient(conn)),
 		runtime.SetQueryParameterParser(strictQuery{}),
 	)
+	// The router tries the routes one by one, the last registered first.
 	err := errors.Join(
-		onecabv1.RegisterBookingServiceHandlerClient(ctx, mux, onecabv1.NewBookingServiceClient(conn)),
-		onecabv1.RegisterDriverServiceHandlerClient(ctx, mux, onecabv1.NewDriverServiceClient(conn)),
-		onecabv1.RegisterEventServiceHandlerClient(ctx, mux, onecabv1.NewEventServiceClient(conn)),
 		onecabv1.RegisterAdminServiceHandlerClient(ctx, mux, onecabv1.NewAdminServiceClient(conn)),
+		onecabv1.RegisterEventServiceHandlerClient(ctx, mux, onecabv1.NewEventServiceClient(conn)),
+		onecabv1.RegisterDriverServiceHandlerClient(ctx, mux, onecabv1.NewDriverServiceClient(conn)),
+		onecabv1.RegisterBookingServiceHandlerClient(ctx, mux, onecabv1.NewBookingServiceClient(conn)),
 	)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if err := checkRequest(r); err != nil {

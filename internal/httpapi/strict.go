@@ -1,7 +1,9 @@
 package httpapi
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/onecab/onecab/internal/api"
 	"github.com/onecab/onecab/internal/apierror"
+	"google.golang.org/protobuf/encoding/protojson"
 )
 
 // checkRequest refuses what gRPC could not carry. The router would drop such a
@@ -28,6 +31,20 @@ func checkRequest(r *http.Request) error {
 		return apierror.Invalid(apierror.Violation{Field: "url", Problem: "must be UTF-8"})
 	}
 	return nil
+}
+
+// wholeBody reads a body as one JSON value. The router's own decoder scans it twice,
+// and ignores whatever follows the first value.
+type wholeBody struct{ *runtime.JSONPb }
+
+func (wholeBody) NewDecoder(r io.Reader) runtime.Decoder {
+	return runtime.DecoderFunc(func(into any) error {
+		body, err := io.ReadAll(r)
+		if err != nil || len(bytes.TrimSpace(body)) == 0 {
+			return err
+		}
+		return protojson.Unmarshal(body, into.(proto.Message))
+	})
 }
 
 // strictQuery refuses unknown parameters: a misspelt filter must not list

@@ -18,17 +18,27 @@ func (r *Replicator) commit(ctx context.Context, c ledger.Command) error {
 	return r.store.Do(ctx, c)
 }
 
+// decoded is records that are ready to apply.
+type decoded struct {
+	records []ledger.Record
+	command *ledger.Apply
+}
+
+func decode(wire []*peerv1.Record) decoded {
+	records := ledger.RecordsFromWire(wire)
+	return decoded{records, ledger.NewApply(records)}
+}
+
 // apply stores records that continue from the region's cursors.
-func (r *Replicator) apply(ctx context.Context, wire []*peerv1.Record) error {
-	if len(wire) == 0 {
+func (r *Replicator) apply(ctx context.Context, d decoded) error {
+	if len(d.records) == 0 {
 		return nil
 	}
-	records := ledger.RecordsFromWire(wire)
-	if err := r.commit(ctx, ledger.NewApply(records)); !store.BlamesData(err) {
+	if err := r.commit(ctx, d.command); !store.BlamesData(err) {
 		return err
 	}
 	// The records are taken as a fetch of everything would be, and not kept to pass on.
-	for _, record := range records {
+	for _, record := range d.records {
 		news := ledger.ReadNews(record.Payload)
 		if _, err := r.absorb(ctx, fmt.Sprintf("%s/%d", record.Region, record.At.Position), news); err != nil {
 			return err

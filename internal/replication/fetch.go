@@ -44,7 +44,7 @@ func (r *Replicator) Fetch(ctx context.Context, p *peer.Peer, everything bool) (
 		case len(m.GetCursors()) > 0:
 			return r.commit(ctx, &ledger.Adopt{From: p.Name, Cursors: ledger.CursorsFromWire(m.GetCursors()), Tenures: tenures})
 		default:
-			return r.apply(ctx, m.GetRecords())
+			return r.apply(ctx, decode(m.GetRecords()))
 		}
 	})
 	if errors.Is(err, io.EOF) {

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
 	"github.com/onecab/onecab/internal/auth"
@@ -70,15 +71,25 @@ func (r *Replicator) stream(ctx context.Context, p *peer.Peer) error {
 	open := func(ctx context.Context) (grpc.ServerStreamingClient[peerv1.FollowResponse], error) {
 		return client.Follow(ctx, &peerv1.FollowRequest{After: after.Wire(p.Name)})
 	}
+	// Each message is decoded while the last is being committed.
+	var applying errgroup.Group
 	first := true
-	return receive(ctx, peer.Silence, open, func(m *peerv1.FollowResponse) error {
-		if err := r.apply(ctx, m.GetRecords()); err != nil || !first {
+	err = receive(ctx, peer.Silence, open, func(m *peerv1.FollowResponse) error {
+		next := decode(m.GetRecords())
+		if err := applying.Wait(); err != nil {
 			return err
 		}
-		first = false
-		r.diverged.Delete(p.Name)
-		return r.store.ClearAlarms(ctx, p.Name, AlarmDiverged)
+		applying.Go(func() error {
+			if err := r.apply(ctx, next); err != nil || !first {
+				return err
+			}
+			first = false
+			r.diverged.Delete(p.Name)
+			return r.store.ClearAlarms(ctx, p.Name, AlarmDiverged)
+		})
+		return nil
 	})
+	return cmp.Or(applying.Wait(), err)
 }
 
 // receive handles a stream's messages, and gives up on one that falls silent: the

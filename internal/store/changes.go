@@ -52,21 +52,12 @@ func (s *Store) queueChanges(b *pgx.Batch, c *ledger.Changes, stamp int64) error
 	return cmp.Or(queueUpdates(b, c), queueConflicts(b, c.Conflicts))
 }
 
+// queueRecords appends to the logs. Most commits have one record, which needs no arrays.
 func queueRecords(b *pgx.Batch, records []ledger.Record, now time.Time) {
-	if len(records) == 0 {
-		return
+	for _, r := range records {
+		b.Queue(`INSERT INTO log (`+recordColumns+`, stored_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+			r.Region, r.At.Incarnation, r.At.Position, r.At.Tag, r.PreviousTag, r.Written, r.Payload, now)
 	}
-	type record = *ledger.Record
-	b.Queue(`INSERT INTO log (region, incarnation, position, tag, previous_tag, written_at, payload, stored_at)
-		SELECT *, $8 FROM unnest($1::text[], $2::int[], $3::bigint[], $4::bigint[], $5::bigint[], $6::timestamptz[], $7::bytea[])`,
-		column(records, func(r record) string { return r.Region }),
-		column(records, func(r record) int32 { return r.At.Incarnation }),
-		column(records, func(r record) int64 { return r.At.Position }),
-		column(records, func(r record) int64 { return r.At.Tag }),
-		column(records, func(r record) int64 { return r.PreviousTag }),
-		column(records, func(r record) time.Time { return r.Written }),
-		column(records, func(r record) []byte { return r.Payload }),
-		now)
 }
 
 func queueReleases(b *pgx.Batch, releases []booking.Release) {

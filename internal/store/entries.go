@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -40,15 +42,22 @@ func queueEntries(b *pgx.Batch, keys ledger.Keys, entries *[]ledger.Entry) {
 		*entries, err = pgx.AppendRows(*entries, rows, scanEntry)
 		return err
 	}
-	const from = `SELECT ` + entryColumns + ` FROM bookings WHERE `
-	if len(keys.Digests) > 0 {
-		b.Queue(from+`digest = ANY ($1)`, keys.Digests).Query(gather)
+	// One statement costs less than three.
+	var (
+		selects []string
+		args    []any
+	)
+	ask := func(condition string, keys any, count int) {
+		if count > 0 {
+			args = append(args, keys)
+			selects = append(selects, `SELECT `+entryColumns+` FROM bookings WHERE `+condition+` = ANY ($`+strconv.Itoa(len(args))+`)`)
+		}
 	}
-	if len(keys.Riders) > 0 {
-		b.Queue(from+`rider = ANY ($1) AND active`, keys.Riders).Query(gather)
-	}
-	if len(keys.Drivers) > 0 {
-		b.Queue(from+`driver = ANY ($1) AND engaged`, keys.Drivers).Query(gather)
+	ask(`digest`, keys.Digests, len(keys.Digests))
+	ask(`active AND rider`, keys.Riders, len(keys.Riders))
+	ask(`engaged AND driver`, keys.Drivers, len(keys.Drivers))
+	if len(args) > 0 {
+		b.Queue(strings.Join(selects, ` UNION ALL `), args...).Query(gather)
 	}
 }
 
@@ -57,9 +66,11 @@ const (
 		driver, waiting_for, version, rivals, pay_at, trail`
 	changedValues = `u.created_at, u.position, u.due_at, u.state, u.active, u.engaged, u.admitted, u.contested, u.unsettled,
 		nullif(u.driver, ''), nullif(u.waiting_for, ''), u.version, u.rivals, u.pay_at, u.trail`
-	fromArrays = ` FROM unnest($1::uuid[], $2::text[], $3::text[], $4::int[], $5::int[], $6::timestamptz[], $7::bigint[],
-		$8::timestamptz[], $9::smallint[], $10::bool[], $11::bool[], $12::bool[], $13::bool[], $14::bool[],
-		$15::text[], $16::text[], $17::bytea[], $18::bytea[], $19::timestamptz[], $20::bytea[])
+	// In a select list unnest streams; in FROM it would first copy each array.
+	fromArrays = ` FROM (SELECT unnest($1::uuid[]), unnest($2::text[]), unnest($3::text[]), unnest($4::int[]), unnest($5::int[]),
+		unnest($6::timestamptz[]), unnest($7::bigint[]), unnest($8::timestamptz[]), unnest($9::smallint[]),
+		unnest($10::bool[]), unnest($11::bool[]), unnest($12::bool[]), unnest($13::bool[]), unnest($14::bool[]),
+		unnest($15::text[]), unnest($16::text[]), unnest($17::bytea[]), unnest($18::bytea[]), unnest($19::timestamptz[]), unnest($20::bytea[]))
 		AS u (digest, city, rider, expected, revision, ` + changedColumns + `)`
 
 	insertEntries = `INSERT INTO bookings (digest, city, rider, revision, ` + changedColumns + `)

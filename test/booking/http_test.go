@@ -68,6 +68,7 @@ func TestHTTPErrorsFollowTheContract(t *testing.T) {
 		{book, `{"riderID": "r"}`, nil, 400, "INVALID_REQUEST", "riderID"},
 		{book, `{"pickup": {"latitude": "north"}}`, nil, 400, "INVALID_REQUEST", "latitude"},
 		{book, `{"onPartition": "WAIT"}`, nil, 400, "INVALID_REQUEST", "onPartition"},
+		{book, `{"riderId": "r"} {"riderId": "s"}`, nil, 400, "INVALID_REQUEST", "body"},
 		{book, `{"riderId": `, nil, 400, "INVALID_REQUEST", "body"},
 		{book, `{"riderId": "` + strings.Repeat("x", 1<<20) + `"}`, nil, 400, "INVALID_REQUEST", "body"},
 		{book, `{"riderId": "r", "idempotencyKey": "k", "pickup": {"latitude": "NaN", "longitude": 1}, "dropoff": {"latitude": 1, "longitude": 1}}`, nil, 400, "INVALID_REQUEST", "pickup.latitude"},
