@@ -25,7 +25,10 @@ const (
 	Pulse = 400 * time.Millisecond
 
 	redialPause = 100 * time.Millisecond
-	maxMessage  = 32 << 20
+	// window fills a long link at once. Left to itself gRPC starts at 64 KiB and grows
+	// by round trips, so a peer 150 ms away caught up at a quarter of the speed.
+	window     = 8 << 20
+	maxMessage = 32 << 20
 	// maxSightings bounds the heads that wait to be applied; lag beyond it is exact
 	// at its start, which is what matters.
 	maxSightings = 4096
@@ -121,6 +124,7 @@ func (p *Peer) session(ctx context.Context, markTried func()) error {
 			Backoff:           backoff.Config{BaseDelay: redialPause, Multiplier: 1.6, Jitter: 0.2, MaxDelay: Pulse},
 			MinConnectTimeout: Silence,
 		}),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(2*window),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)),
 	)...)
 	if err != nil {
