@@ -11,12 +11,12 @@ import (
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"github.com/grpc-ecosystem/grpc-gateway/v2/utilities"
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/onecab/onecab/internal/api"
 	"github.com/onecab/onecab/internal/apierror"
-	"google.golang.org/protobuf/encoding/protojson"
 )
 
 // checkRequest refuses what gRPC could not carry. The router would drop such a
