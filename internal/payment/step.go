@@ -121,7 +121,9 @@ func (s step) find(ctx context.Context, atOnce bool, from, to time.Time) (_ prov
 
 func (s step) capture(ctx context.Context, amount *onecabv1.Money) (provider.Intent, error) {
 	intent, err := s.provider.Capture(ctx, s.key("capture"), s.holdID(), amount)
-	if errors.Is(err, provider.ErrRefused) {
+	// After a mismatch the other side has either captured, which the void finds out, or
+	// was refused and has spent the key.
+	if errors.Is(err, provider.ErrRefused) || errors.Is(err, provider.ErrKeyMismatch) {
 		return s.void(ctx)
 	}
 	return s.settled(ctx, intent, err)

@@ -3,6 +3,7 @@ package payment_test
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/onecab/onecab/internal/booking"
@@ -48,6 +49,14 @@ func TestBothSidesOfASplitBrainShareOneHoldAndOneCharge(t *testing.T) {
 	cardless := old.Send(byCard("lost to a request with no card", sandbox.CardVisa, "10 USD")).GetId()
 	awaitPayment(old, cardless, booking.Held)
 	ride(taker, taker.Book("bom", "lost to a request with no card", "key").GetId(), "9 USD")
+	spent := onBoth("spent the capture's key on a fee that failed", "10 USD")
+	c.Sandbox.SetFaults(func(call sandbox.Call) sandbox.Fault {
+		return sandbox.Fault{FailBefore: call.Op == sandbox.Capture && call.BookingID == spent}
+	})
+	_, err := old.API.CancelBooking(tc.Context(t), &onecabv1.CancelBookingRequest{BookingId: spent, Reason: booking.NoShow, Fee: amount("3 USD")})
+	require.NoError(t, err)
+	tc.Await(t, func(t *assert.CollectT) { require.Contains(t, c.Node(tc.India).Log(), spent) }) // as a failed step
+	ride(taker, spent, "9 USD")
 	kept := onBoth("rides after the heal", "10 USD")
 
 	c.Rejoin(tc.India)
@@ -60,6 +69,7 @@ func TestBothSidesOfASplitBrainShareOneHoldAndOneCharge(t *testing.T) {
 		kept:     {"succeeded 700/1200 usd"},
 		twice:    {"succeeded 800/1200 usd"},
 		feeFirst: {"succeeded 300/1200 usd"},
+		spent:    {"canceled 0/1200 usd", "succeeded 900/900 usd"},
 		voided:   {"canceled 0/1200 usd", "succeeded 900/900 usd"},
 	} {
 		require.Equal(t, booking.Completed, awaitPayment(old, id, booking.Captured).GetState())
