@@ -16,6 +16,9 @@ var (
 	ErrStopped = errors.New("the node is stopping")
 )
 
+// worthHalving is the batch size below which a second batch costs more than it gains.
+const worthHalving = 16
+
 // Process handles one batch, and puts each item's error in errs.
 type Process[T any] func(ctx context.Context, items []T, errs []error)
 
@@ -114,13 +117,21 @@ func (j job[T]) await() error {
 	}
 }
 
-// take moves the next batch into jobs, leaving out those whose callers have gone.
+// take replaces the last batch with the next, leaving out those whose callers have gone.
 func (q *Queue[T]) take(jobs []job[T]) []job[T] {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	// Callers that are answered together come back together. In one batch they would
+	// leave the processor idle throughout it; in two, each prepares during the other.
+	callers := len(jobs)
+	for _, waiting := range q.waiting {
+		callers += len(waiting)
+	}
+	size := min(max((callers+1)/2, worthHalving), q.limits.Batch)
+	jobs = jobs[:0]
 	for p, waiting := range q.waiting {
 		taken := 0
-		for ; taken < len(waiting) && len(jobs) < q.limits.Batch; taken++ {
+		for ; taken < len(waiting) && len(jobs) < size; taken++ {
 			if waiting[taken].ctx.Err() == nil {
 				jobs = append(jobs, waiting[taken])
 			}
@@ -138,7 +149,7 @@ func (q *Queue[T]) Run(ctx context.Context) {
 		processing = context.WithoutCancel(ctx)
 	)
 	for ctx.Err() == nil {
-		if jobs = q.take(jobs[:0]); len(jobs) == 0 {
+		if jobs = q.take(jobs); len(jobs) == 0 {
 			select {
 			case <-q.arrived:
 			case <-ctx.Done():

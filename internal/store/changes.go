@@ -13,8 +13,16 @@ import (
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-// queueChanges queues the statements that store one batch.
-func (s *Store) queueChanges(b *pgx.Batch, c *ledger.Changes, stamp int64) error {
+// writing is a batch's changes on their way to the database.
+type writing struct {
+	*ledger.Changes
+	region string
+	stamp  int64 // for the log head, if the batch changes the state
+}
+
+// queue queues the statements that store the batch. The last moves the log head,
+// on any conditions that provided adds.
+func (c *writing) queue(b *pgx.Batch, provided func(*statement)) error {
 	for _, city := range c.Lost {
 		// What ledger.Entry.Disowned does, for the entries where it matters: those
 		// that have a deadline, are under review or have a payment to settle.
@@ -34,37 +42,59 @@ func (s *Store) queueChanges(b *pgx.Batch, c *ledger.Changes, stamp int64) error
 			split.City, int32(split.Epoch), split.Former, split.Taker, split.Began, zeronull.Timestamptz(split.Healed))
 	}
 	for region, at := range c.Cursors {
-		if region != s.region.Name {
+		if region != c.region {
 			b.Queue(`INSERT INTO cursors (region, incarnation, position, tag) VALUES ($1, $2, $3, $4)
 				ON CONFLICT (region) DO UPDATE SET (incarnation, position, tag) = ($2, $3, $4)`,
 				region, at.Incarnation, at.Position, at.Tag)
 		}
 	}
-	if head := c.After.Cursors[s.region.Name]; c.ChangesState() {
-		b.Queue(`UPDATE cursors SET (incarnation, position, tag, stamp, fetching_until) = ($1, $2, $3, $4, $5) WHERE own`,
-			head.Incarnation, head.Position, head.Tag, stamp, zeronull.Timestamptz(c.After.FetchingUntil))
-	}
 	for _, a := range c.Alarms {
 		b.Queue(raiseAlarm, a.Kind, a.Subject, a.Message)
 	}
-	queueRecords(b, c.Records, c.Time)
 	queueReleases(b, c.Releases)
-	return cmp.Or(queueUpdates(b, c), queueConflicts(b, c.Conflicts))
+	leaving, staying, created := inWritingOrder(c.Updates)
+	return cmp.Or(queueConflicts(b, c.Conflicts), queueUpdates(b, c.Changes, leaving), queueUpdates(b, c.Changes, staying),
+		c.queueAppend(b, provided, created))
 }
 
-// queueRecords appends to the logs. Most commits have one record, which needs no arrays.
-func queueRecords(b *pgx.Batch, records []ledger.Record, now time.Time) {
-	for _, r := range records {
-		b.Queue(`INSERT INTO log (`+recordColumns+`, stored_at) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-			r.Region, r.At.Incarnation, r.At.Position, r.At.Tag, r.PreviousTag, r.Written, r.Payload, now)
+// queueAppend moves the log head and, only if that returns a row, appends the
+// records and inserts the new entries. Neither comes without a change of state.
+func (c *writing) queueAppend(b *pgx.Batch, provided func(*statement), created []*ledger.Update) (err error) {
+	if !c.ChangesState() {
+		return nil
 	}
+	var s statement
+	head := c.After.Cursors[c.region]
+	s.add(`WITH head AS (UPDATE cursors SET (incarnation, position, tag, stamp, fetching_until) = (?, ?, ?, ?, ?) WHERE own`,
+		head.Incarnation, head.Position, head.Tag, c.stamp, zeronull.Timestamptz(c.After.FetchingUntil))
+	provided(&s)
+	type record = ledger.Record
+	s.add(` RETURNING 1), records AS (INSERT INTO log (`+recordColumns+`, stored_at)
+		SELECT unnest(?::text[]), unnest(?::int[]), unnest(?::bigint[]), unnest(?::bigint[]), unnest(?::bigint[]),
+			unnest(?::timestamptz[]), unnest(?::bytea[]), ? FROM head)`,
+		column(c.Records, func(r record) string { return r.Region }),
+		column(c.Records, func(r record) int32 { return r.At.Incarnation }),
+		column(c.Records, func(r record) int64 { return r.At.Position }),
+		column(c.Records, func(r record) int64 { return r.At.Tag }),
+		column(c.Records, func(r record) int64 { return r.PreviousTag }),
+		column(c.Records, func(r record) time.Time { return r.Written }),
+		column(c.Records, func(r record) []byte { return r.Payload }),
+		c.Time)
+	if len(created) > 0 {
+		s.add(`, created AS (`)
+		err = insertEntries(&s, c.Changes, created)
+		s.add(` WHERE EXISTS (SELECT FROM head))`)
+	}
+	s.add(` SELECT FROM head`)
+	s.queue(b)
+	return err
 }
 
 func queueReleases(b *pgx.Batch, releases []booking.Release) {
 	if len(releases) == 0 {
 		return
 	}
-	type release = *booking.Release
+	type release = booking.Release
 	b.Queue(`INSERT INTO releases AS r
 		SELECT DISTINCT ON (driver) * FROM unnest($1::text[], $2::text[], $3::smallint[], $4::timestamptz[])
 			AS u (driver, booking, reason, released_at) ORDER BY driver, released_at DESC
@@ -82,18 +112,18 @@ func queueConflicts(b *pgx.Batch, conflicts []*onecabv1.Conflict) (failed error)
 	if len(conflicts) == 0 {
 		return nil
 	}
-	type conflict = **onecabv1.Conflict
+	type conflict = *onecabv1.Conflict
 	b.Queue(`INSERT INTO conflicts AS c
 		SELECT DISTINCT ON (id) * FROM unnest($1::text[], $2::text[], $3::timestamptz[], $4::bool[], $5::bytea[])
 			AS u (id, city, decided_at, needs_operator, conflict) ORDER BY id, needs_operator
 		ON CONFLICT (id) DO UPDATE SET (needs_operator, conflict) = (excluded.needs_operator, excluded.conflict)
 		WHERE c.needs_operator`,
-		column(conflicts, func(c conflict) string { return (*c).GetId() }),
-		column(conflicts, func(c conflict) string { return (*c).GetCityId() }),
-		column(conflicts, func(c conflict) time.Time { return (*c).GetDecideTime().AsTime() }),
-		column(conflicts, func(c conflict) bool { return (*c).GetNeedsOperator() }),
+		column(conflicts, func(c conflict) string { return c.GetId() }),
+		column(conflicts, func(c conflict) string { return c.GetCityId() }),
+		column(conflicts, func(c conflict) time.Time { return c.GetDecideTime().AsTime() }),
+		column(conflicts, func(c conflict) bool { return c.GetNeedsOperator() }),
 		column(conflicts, func(c conflict) []byte {
-			data, err := proto.Marshal(*c)
+			data, err := proto.Marshal(c)
 			failed = cmp.Or(failed, err)
 			return data
 		}))

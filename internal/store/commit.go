@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/onecab/onecab/internal/batch"
@@ -28,9 +27,8 @@ const (
 // The database ends a node that freezes between its two round trips. One that
 // freezes within a round trip is ended by the next node that needs the lock.
 const (
-	lockHead = `SELECT stamp, set_config('idle_in_transaction_session_timeout', '2s', true), set_config('lock_timeout', '2500ms', true)
-		FROM cursors WHERE own FOR UPDATE`
-	evictFrozen = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+	writerSettings = `SET idle_in_transaction_session_timeout = '2s'; SET lock_timeout = '2500ms';`
+	evictFrozen    = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE backend_xid = (SELECT xmax FROM cursors WHERE own)
 		AND wait_event_type = 'Client' AND query_start < now() - interval '2s'`
 	lockNotAvailable = "55P03"
@@ -41,7 +39,7 @@ const (
 func (s *Store) Try(ctx context.Context, c ledger.Command) error {
 	_, end := telemetry.Span(ctx, "commit")
 	priority := batch.Normal
-	if _, isNew := c.(*ledger.Book); isNew { // rides under way come first
+	if isBook(c) { // rides under way come first
 		priority = batch.Deferrable
 	}
 	err := s.commands.Do(ctx, priority, c)
@@ -105,7 +103,8 @@ func (s *Store) evictFrozenNode(ctx context.Context) {
 	slog.Warn("the log head stayed locked", "evicted", tag.RowsAffected(), "error", err)
 }
 
-// commit takes two round trips for a whole batch: lock and read, write and commit.
+// commit takes two round trips for a whole batch, lock and read, write and commit,
+// or one if it can guess what it would read.
 func (s *Store) commit(ctx context.Context, commands []ledger.Command, errs []error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -117,28 +116,33 @@ func (s *Store) commit(ctx context.Context, commands []ledger.Command, errs []er
 	}
 	defer conn.Release() // which closes a connection left in a transaction, rolling it back
 
-	from := &source{ctx, conn.Conn(), s.last}
+	runOn := func(from source) error {
+		changes, results, err := s.region.Execute(from, commands)
+		if err != nil {
+			return err
+		}
+		if len(changes.Lost) > 0 {
+			timeout.Reset(disownTimeout)
+		}
+		w := &writing{changes, s.region.Name, s.region.Random()}
+		after, err := from.store(ctx, conn.Conn(), w)
+		if err != nil {
+			return err
+		}
+		if s.last, s.last.state = after, changes.After; changes.ChangesState() {
+			s.last.stamp = w.stamp
+		}
+		copy(errs, results)
+		s.announce(ctx, changes)
+		return nil
+	}
+	before := s.last
 	s.last = known{} // the batch changes that state in place, and may yet fail
-	changes, results, err := s.region.Execute(from, commands)
-	if err != nil {
-		return err
+	if before.suggestsGuessing(commands) {
+		if err := runOn(&guess{known: before}); !errors.Is(err, errWrongGuess) {
+			return err
+		}
+		before = known{}
 	}
-	if len(changes.Lost) > 0 {
-		timeout.Reset(disownTimeout)
-	}
-	var b pgx.Batch
-	if changes.ChangesState() {
-		from.known.stamp = s.region.Random()
-	}
-	if err := s.queueChanges(&b, changes, from.known.stamp); err != nil {
-		return err
-	}
-	b.Queue(`COMMIT`)
-	if err := conn.SendBatch(ctx, &b).Close(); err != nil {
-		return err
-	}
-	s.last, s.last.state = from.known, changes.After
-	copy(errs, results)
-	s.announce(ctx, changes)
-	return nil
+	return runOn(&locked{ctx, conn.Conn(), before, onlyBooks(commands)})
 }

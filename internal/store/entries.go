@@ -1,10 +1,10 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
-	"strconv"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -38,27 +38,26 @@ func scanEntryAnd(row pgx.CollectableRow, more ...any) (e ledger.Entry, err erro
 }
 
 func queueEntries(b *pgx.Batch, keys ledger.Keys, entries *[]ledger.Entry) {
-	gather := func(rows pgx.Rows) (err error) {
-		*entries, err = pgx.AppendRows(*entries, rows, scanEntry)
-		return err
+	var s statement
+	if selectEntries(&s, entryColumns, keys); len(s.args) > 0 {
+		s.queue(b).Query(func(rows pgx.Rows) (err error) {
+			*entries, err = pgx.AppendRows(*entries, rows, scanEntry)
+			return err
+		})
 	}
-	// One statement costs less than three.
-	var (
-		selects []string
-		args    []any
-	)
+}
+
+func selectEntries(s *statement, columns string, keys ledger.Keys) {
+	union := ``
 	ask := func(condition string, keys any, count int) {
 		if count > 0 {
-			args = append(args, keys)
-			selects = append(selects, `SELECT `+entryColumns+` FROM bookings WHERE `+condition+` = ANY ($`+strconv.Itoa(len(args))+`)`)
+			s.add(union+`SELECT `+columns+` FROM bookings WHERE `+condition+` = ANY (?)`, keys)
+			union = ` UNION ALL `
 		}
 	}
 	ask(`digest`, keys.Digests, len(keys.Digests))
 	ask(`active AND rider`, keys.Riders, len(keys.Riders))
 	ask(`engaged AND driver`, keys.Drivers, len(keys.Drivers))
-	if len(args) > 0 {
-		b.Queue(strings.Join(selects, ` UNION ALL `), args...).Query(gather)
-	}
 }
 
 const (
@@ -67,32 +66,20 @@ const (
 	changedValues = `u.created_at, u.position, u.due_at, u.state, u.active, u.engaged, u.admitted, u.contested, u.unsettled,
 		nullif(u.driver, ''), nullif(u.waiting_for, ''), u.version, u.rivals, u.pay_at, u.trail`
 	// In a select list unnest streams; in FROM it would first copy each array.
-	fromArrays = ` FROM (SELECT unnest($1::uuid[]), unnest($2::text[]), unnest($3::text[]), unnest($4::int[]), unnest($5::int[]),
-		unnest($6::timestamptz[]), unnest($7::bigint[]), unnest($8::timestamptz[]), unnest($9::smallint[]),
-		unnest($10::bool[]), unnest($11::bool[]), unnest($12::bool[]), unnest($13::bool[]), unnest($14::bool[]),
-		unnest($15::text[]), unnest($16::text[]), unnest($17::bytea[]), unnest($18::bytea[]), unnest($19::timestamptz[]), unnest($20::bytea[]))
+	fromArrays = ` FROM (SELECT unnest(?::uuid[]), unnest(?::text[]), unnest(?::text[]), unnest(?::int[]), unnest(?::int[]),
+		unnest(?::timestamptz[]), unnest(?::bigint[]), unnest(?::timestamptz[]), unnest(?::smallint[]),
+		unnest(?::bool[]), unnest(?::bool[]), unnest(?::bool[]), unnest(?::bool[]), unnest(?::bool[]),
+		unnest(?::text[]), unnest(?::text[]), unnest(?::bytea[]), unnest(?::bytea[]), unnest(?::timestamptz[]), unnest(?::bytea[]))
 		AS u (digest, city, rider, expected, revision, ` + changedColumns + `)`
-
-	insertEntries = `INSERT INTO bookings (digest, city, rider, revision, ` + changedColumns + `)
-		SELECT u.digest, u.city, u.rider, u.revision, ` + changedValues + fromArrays
-
-	// Compare and set: an unexpected revision becomes NULL, which the column refuses,
-	// so the transaction fails before the COMMIT that is already on its way.
-	updateEntries = `UPDATE bookings b SET (revision, ` + changedColumns + `) =
-		(CASE WHEN b.revision = u.expected THEN u.revision END, ` + changedValues + `)` + fromArrays + `
-		WHERE b.digest = u.digest AND b.city = u.city`
 )
 
-// queueUpdates writes entries. A partial unique index cannot be deferred, so the
+// inWritingOrder sorts updates. A partial unique index cannot be deferred, so the
 // rows that leave a rider's or a driver's place go before those that take one.
-func queueUpdates(b *pgx.Batch, c *ledger.Changes) error {
-	updates := c.Updates
-	var leaving, staying, created []ledger.Update
-	for i, u := range updates {
-		before, after := placesOf(u.Before), placesOf(u.After)
+func inWritingOrder(updates []ledger.Update) (leaving, staying, created []*ledger.Update) {
+	for i := range updates {
+		u := &updates[i]
+		before, after := placesOf(&u.Before), placesOf(&u.After)
 		switch {
-		case u.Before.Booking == nil && len(created) == i:
-			created = updates[: i+1 : i+1] // a batch of nothing but new bookings is not copied
 		case u.Before.Booking == nil:
 			created = append(created, u)
 		case !before.exceeds(after):
@@ -101,11 +88,16 @@ func queueUpdates(b *pgx.Batch, c *ledger.Changes) error {
 			leaving = append(leaving, u)
 		default: // it swaps one place for another, so it steps outside first
 			outside := u.After.Disowned()
-			leaving = append(leaving, ledger.Update{Before: u.Before, After: outside})
-			staying = append(staying, ledger.Update{Before: outside, After: u.After})
+			leaving = append(leaving, &ledger.Update{Before: u.Before, After: outside})
+			staying = append(staying, &ledger.Update{Before: outside, After: u.After})
 		}
 	}
-	return cmp.Or(queueRows(b, c, updateEntries, leaving), queueRows(b, c, updateEntries, staying), queueRows(b, c, insertEntries, created))
+	// In the order of the indexes by time, rows go on their ends and leave full pages.
+	slices.SortFunc(created, func(x, y *ledger.Update) int {
+		a, b := x.After.Booking, y.After.Booking
+		return cmp.Or(a.Created.Compare(b.Created), bytes.Compare(a.ID.Digest[:], b.ID.Digest[:]))
+	})
+	return leaving, staying, created
 }
 
 // places are what an entry holds in the two unique indexes.
@@ -114,7 +106,7 @@ type places struct {
 	driver string
 }
 
-func placesOf(e ledger.Entry) (p places) {
+func placesOf(e *ledger.Entry) (p places) {
 	if p.rider = e.Admitted && e.Booking.IsActive(); p.rider {
 		p.driver = e.Booking.Driver()
 	}
@@ -125,17 +117,35 @@ func (p places) exceeds(other places) bool {
 	return p.rider && !other.rider || p.driver != "" && p.driver != other.driver
 }
 
-func queueRows(b *pgx.Batch, c *ledger.Changes, sql string, updates []ledger.Update) error {
+// queueUpdates compares and sets: an unexpected revision becomes NULL, which the column
+// refuses, so the transaction fails before the COMMIT that is already on its way.
+func queueUpdates(b *pgx.Batch, c *ledger.Changes, updates []*ledger.Update) error {
 	if len(updates) == 0 {
 		return nil
 	}
+	var s statement
+	s.add(`UPDATE bookings b SET (revision, ` + changedColumns + `) =
+		(CASE WHEN b.revision = u.expected THEN u.revision END, ` + changedValues + `)`)
+	err := fromUpdates(&s, c, updates)
+	s.add(` WHERE b.digest = u.digest AND b.city = u.city`)
+	s.queue(b)
+	return err
+}
+
+func insertEntries(s *statement, c *ledger.Changes, created []*ledger.Update) error {
+	s.add(`INSERT INTO bookings (digest, city, rider, revision, ` + changedColumns + `)
+		SELECT u.digest, u.city, u.rider, u.revision, ` + changedValues)
+	return fromUpdates(s, c, created)
+}
+
+func fromUpdates(s *statement, c *ledger.Changes, updates []*ledger.Update) error {
 	var failed error
 	encoded := func(data []byte, err error) []byte {
 		failed = cmp.Or(failed, err)
 		return data
 	}
 	type update = *ledger.Update
-	b.Queue(sql,
+	s.add(fromArrays,
 		column(updates, func(u update) booking.Digest { return u.After.Booking.ID.Digest }),
 		column(updates, func(u update) string { return u.After.Booking.ID.City }),
 		column(updates, func(u update) string { return u.After.Booking.Rider() }),
@@ -158,15 +168,6 @@ func queueRows(b *pgx.Batch, c *ledger.Changes, sql string, updates []ledger.Upd
 		column(updates, func(u update) []byte { return u.After.Trail }),
 	)
 	return failed
-}
-
-// column picks one value from each row, as an array for unnest.
-func column[R, V any](rows []R, pick func(*R) V) pgtype.FlatArray[V] {
-	values := make([]V, len(rows))
-	for i := range rows {
-		values[i] = pick(&rows[i])
-	}
-	return values
 }
 
 func waitingFor(e *ledger.Entry) string {

@@ -16,16 +16,16 @@ func (s *Store) FollowTrail(ctx context.Context, trail ledger.Trail, visit func(
 	if err != nil {
 		return false, err
 	}
-	type cursor = **peerv1.Cursor
+	type cursor = *peerv1.Cursor
 	found, err := collect(ctx, s, func(row pgx.CollectableRow) (struct{}, error) {
 		r, err := scanRecord(row)
 		visit(r)
 		return struct{}{}, err
 	}, `SELECT `+recordColumns+` FROM unnest($1::text[], $2::int[], $3::bigint[]) AS t (region, incarnation, position)
 		JOIN log USING (region, incarnation, position)`,
-		column(wanted, func(c cursor) string { return (*c).GetRegion() }),
-		column(wanted, func(c cursor) int32 { return (*c).GetIncarnation() }),
-		column(wanted, func(c cursor) int64 { return (*c).GetPosition() }))
+		column(wanted, func(c cursor) string { return c.GetRegion() }),
+		column(wanted, func(c cursor) int32 { return c.GetIncarnation() }),
+		column(wanted, func(c cursor) int64 { return c.GetPosition() }))
 	return len(found) == len(wanted), err
 }
 

@@ -17,7 +17,7 @@ func (s *Store) PaymentsDue(ctx context.Context, cities []string, by time.Time, 
 			SELECT * FROM bookings WHERE city = c.id AND (state = 1) = r.waiting AND pay_at <= $2
 			AND digest NOT IN (SELECT unnest($3::uuid[])) ORDER BY pay_at LIMIT $4) AS due
 		ORDER BY r.waiting DESC, pay_at LIMIT $4`,
-		cities, by, column(skip, func(id *booking.ID) booking.Digest { return id.Digest }), limit)
+		cities, by, column(skip, func(id booking.ID) booking.Digest { return id.Digest }), limit)
 }
 
 // Backlog counts the payments that need a step, and says since when the most

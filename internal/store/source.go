@@ -15,22 +15,32 @@ type known struct {
 	state ledger.State
 	stamp int64
 	held  bool // the stamp was still the same at the commit before, too
+	// ridersWereNew says that the last batch of nothing but BookRides found no entries.
+	ridersWereNew bool
 }
 
-// source reads for the ledger within one transaction.
-type source struct {
-	ctx   context.Context
-	conn  *pgx.Conn
-	known known
+// source is what a batch runs on, and through which it is then stored.
+type source interface {
+	ledger.Source
+	// store commits, and returns what is known but for the batch's own changes.
+	store(context.Context, *pgx.Conn, *writing) (known, error)
 }
 
-func (s *source) Open(keys ledger.Keys) (state ledger.State, entries []ledger.Entry, err error) {
+// locked reads under the lock, in the transaction that then writes.
+type locked struct {
+	ctx       context.Context
+	conn      *pgx.Conn
+	known     known
+	onlyBooks bool
+}
+
+func (s *locked) Open(keys ledger.Keys) (state ledger.State, entries []ledger.Entry, err error) {
 	var (
 		b      pgx.Batch
 		before = s.known
 	)
 	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
-	b.Queue(lockHead).QueryRow(func(row pgx.Row) error { return row.Scan(&s.known.stamp, nil, nil) })
+	b.Queue(`SELECT stamp FROM cursors WHERE own FOR UPDATE`).QueryRow(func(row pgx.Row) error { return row.Scan(&s.known.stamp) })
 	// The fence: the locked row itself, and statements after it, are sure to be the
 	// newest. Where other nodes write too, reading at once saves a round trip.
 	if !before.held {
@@ -39,6 +49,9 @@ func (s *source) Open(keys ledger.Keys) (state ledger.State, entries []ledger.En
 	queueEntries(&b, keys, &entries)
 	if err := s.conn.SendBatch(s.ctx, &b).Close(); err != nil {
 		return state, nil, err
+	}
+	if s.onlyBooks {
+		s.known.ridersWereNew = len(entries) == 0
 	}
 	s.known.held = s.known.stamp == before.stamp
 	switch {
@@ -52,9 +65,18 @@ func (s *source) Open(keys ledger.Keys) (state ledger.State, entries []ledger.En
 	return state, entries, err
 }
 
-func (s *source) Load(keys ledger.Keys) (entries []ledger.Entry, err error) {
+func (s *locked) Load(keys ledger.Keys) (entries []ledger.Entry, err error) {
 	var b pgx.Batch
 	queueEntries(&b, keys, &entries)
 	err = s.conn.SendBatch(s.ctx, &b).Close()
 	return entries, err
+}
+
+func (s *locked) store(ctx context.Context, conn *pgx.Conn, w *writing) (known, error) {
+	var b pgx.Batch
+	if err := w.queue(&b, func(*statement) {}); err != nil {
+		return known{}, err
+	}
+	b.Queue(`COMMIT`)
+	return s.known, conn.SendBatch(ctx, &b).Close()
 }

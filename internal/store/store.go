@@ -65,10 +65,10 @@ func Open(ctx context.Context, url string, region *ledger.Region, hub *wake.Hub)
 	s := &Store{region: region, hub: hub}
 	s.commands = batch.New(queueLimits, s.commitBatch)
 	s.lookups = batch.New(queueLimits, s.lookUpApart)
-	if s.reads, err = connect(ctx, url, readConns); err != nil {
+	if s.reads, err = connect(ctx, url, readConns, plannerSettings); err != nil {
 		return nil, err
 	}
-	if s.writes, err = connect(ctx, url, 1); err != nil {
+	if s.writes, err = connect(ctx, url, 1, writerSettings+plannerSettings); err != nil {
 		s.reads.Close()
 		return nil, err
 	}
@@ -106,7 +106,7 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-func connect(ctx context.Context, url string, conns int32) (*pgxpool.Pool, error) {
+func connect(ctx context.Context, url string, conns int32, settings string) (*pgxpool.Pool, error) {
 	config, err := parseURL(url)
 	if err != nil {
 		return nil, fmt.Errorf("read the PostgreSQL URL: %w", err)
@@ -116,7 +116,7 @@ func connect(ctx context.Context, url string, conns int32) (*pgxpool.Pool, error
 		config.ConnConfig.ConnectTimeout = 5 * time.Second
 	}
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, plannerSettings)
+		_, err := conn.Exec(ctx, settings)
 		return err
 	}
 	return pgxpool.NewWithConfig(ctx, config)

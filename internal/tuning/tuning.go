@@ -4,18 +4,37 @@ package tuning
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 
 	"google.golang.org/grpc"
 )
 
-// CollectLess trades memory for processor time, unless GOGC says otherwise. A
-// node's live heap is small, so by default it would collect many times a second.
+// headroom is the least that the heap may grow by between collections.
+const headroom = 64 << 20
+
+// CollectLess gives a small heap more room, unless GOGC is set. A node's live heap
+// is often a few megabytes, so by default it would collect many times a second. A
+// large one keeps Go's default, where a fixed higher GOGC would multiply it.
 func CollectLess() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(400)
+		pace(struct{}{})
 	}
 }
+
+// pace runs again after each collection.
+func pace(struct{}) {
+	scanned := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
+	metrics.Read(scanned)
+	const smallest = 4 << 20 // the runtime scales this minimum by GOGC as well
+	debug.SetGCPercent(int(max(100, 100*headroom/max(smallest, scanned[0].Value.Uint64()+scanned[1].Value.Uint64()))))
+	runtime.AddCleanup(new(*byte), pace, struct{}{})
+}
+
+// Window is a fixed HTTP/2 flow-control window. To size one itself, gRPC sends a
+// ping after nearly every message of a quiet connection, which wakes both ends again.
+const Window = 4 << 20
 
 // Server returns the options of a gRPC server.
 func Server() []grpc.ServerOption {
@@ -23,5 +42,6 @@ func Server() []grpc.ServerOption {
 		// A fresh goroutine grows its stack several times in every call. Calls wait for
 		// a commit, so there must be as many workers as calls in flight, not as cores.
 		grpc.NumStreamWorkers(1024),
+		grpc.StaticConnWindowSize(Window),
 	}
 }

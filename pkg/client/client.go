@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/tuning"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -122,6 +123,7 @@ func (r *router) conn(address string) (*grpc.ClientConn, error) {
 		grpc.WithPerRPCCredentials(r.token),
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(32 << 20)),
+		grpc.WithStaticConnWindowSize(tuning.Window), grpc.WithStaticStreamWindowSize(tuning.Window),
 		// By default gRPC sits in a black hole for half an hour, and waits up to two
 		// minutes to reconnect.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
