@@ -66,10 +66,23 @@ func (r *run) book(ctx context.Context) (Result, error) {
 	return result, nil
 }
 
+// bringFleetOnline sends each driver's first heartbeat.
+func (r *run) bringFleetOnline(ctx context.Context) error {
+	const batch = 1000
+	return setUp(ctx, (r.Fleet+batch-1)/batch, func(ctx context.Context, i int) error {
+		return r.beatFleet(ctx, int64(i*batch), min(batch, r.Fleet-i*batch))
+	})
+}
+
 // heartbeat moves a fleet about.
 func (r *run) heartbeat(ctx context.Context) (Result, error) {
+	if err := r.bringFleetOnline(ctx); err != nil {
+		return Result{}, err
+	}
 	size := max(r.Batch, 1)
-	result := r.measure(ctx, func(ctx context.Context, _ int, n int64) error { return r.beatFleet(ctx, n*int64(size), size) })
+	result := r.measure(ctx, func(ctx context.Context, _ int, n int64) error {
+		return r.beatFleet(ctx, int64(r.Fleet)+n*int64(size), size)
+	})
 	result.PerSecond *= float64(size)
 	return result, nil
 }
@@ -158,9 +171,7 @@ func (r *run) watch(ctx context.Context) (Result, error) {
 // offer times a booking to its first offer, among a whole fleet of free drivers.
 // The fleet falls silent after 30 s, so a run must be shorter.
 func (r *run) offer(ctx context.Context) (Result, error) {
-	const batch = 1000
-	err := setUp(ctx, (r.Fleet+batch-1)/batch, func(ctx context.Context, i int) error { return r.beatFleet(ctx, int64(i*batch), min(batch, r.Fleet)) })
-	if err != nil {
+	if err := r.bringFleetOnline(ctx); err != nil {
 		return Result{}, err
 	}
 	var cancels sync.WaitGroup

@@ -1,22 +1,22 @@
--- Stores heartbeats. ARGV goes on with the time, and then for each driver: the
--- ID, when the position was recorded, longitude, latitude, heading, and 1 if free.
-local heard = ARGV[4]
+-- Stores heartbeats. ARGV goes on, for each driver, with the ID, the new record, and
+-- the longitude and latitude, which are empty unless the driver is free.
 local ids = {}
-for i = 5, #ARGV, 6 do ids[#ids + 1] = ARGV[i] end
+for i = 4, #ARGV, 4 do ids[i / 4] = ARGV[i] end
 local stored = redis.call('HMGET', drivers, unpack(ids))
 
 local latest, records, idle, longitudes, latitudes = {}, {}, {}, {}, {}
+local sub, k = string.sub, 0
 for n, driver in ipairs(ids) do
-  local i = 6 * n - 1
-  local recorded, longitude, latitude, heading = ARGV[i + 1], ARGV[i + 2], ARGV[i + 3], ARGV[i + 4]
-  local before = latest[driver] or stored[n]
-  if before and tonumber(string.match(before, '^%S+ (%S+)')) > tonumber(recorded) then
-    recorded, longitude, latitude, heading = string.match(before, '^%S+ (%S+) (%S+) (%S+) (%S+)')
+  local record, longitude, latitude = ARGV[4 * n + 1], ARGV[4 * n + 2], ARGV[4 * n + 3]
+  local before, is_free = latest[driver] or stored[n], longitude ~= ''
+  if before and sub(before, 15, 27) > sub(record, 15, 27) then -- it was recorded later
+    local position
+    position, longitude, latitude = string.match(before, '^%S+( %S+ (%S+) (%S+) %S+ )')
+    record = sub(record, 1, 13) .. position .. vehicle
   end
-  latest[driver] = table.concat({heard, recorded, longitude, latitude, heading, vehicle}, ' ')
-  records[2 * n - 1], records[2 * n] = driver, latest[driver]
-  if ARGV[i + 5] == '1' then
-    local k = #idle + 1
+  latest[driver], records[2 * n - 1], records[2 * n] = record, driver, record
+  if is_free then
+    k = k + 1
     idle[k], longitudes[k], latitudes[k] = driver, longitude, latitude
   end
 end

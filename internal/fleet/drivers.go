@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -55,9 +56,17 @@ func (f *Fleet) storeBeats(ctx context.Context, batches [][]Beat) error {
 	var calls []call
 	for pool, all := range pools {
 		for beats := range slices.Chunk(all, beatsPerCall) {
-			args := append(make([]any, 0, 1+6*len(beats)), f.now().UnixMilli())
+			args, heard := make([]any, 0, 4*len(beats)), f.now()
 			for _, b := range beats {
-				args = append(args, b.Driver, b.Recorded.UnixMilli(), short(b.Point.Lon()), short(b.Point.Lat()), short(b.Heading), b.Free)
+				longitude, latitude := short(b.Point.Lon()), short(b.Point.Lat())
+				// Redis is the bottleneck, so it gets the record whole, with times of
+				// one width that it can compare as text.
+				record := fmt.Sprintf("%013d %013d %s %s %s %s",
+					heard.UnixMilli(), max(0, b.Recorded.UnixMilli()), longitude, latitude, short(b.Heading), pool.VehicleType)
+				if !b.Free {
+					longitude, latitude = "", ""
+				}
+				args = append(args, b.Driver, record, longitude, latitude)
 			}
 			calls = append(calls, call{Pool: pool, args: args})
 		}
@@ -67,7 +76,9 @@ func (f *Fleet) storeBeats(ctx context.Context, batches [][]Beat) error {
 
 // short rounds to about a centimetre. Unrounded, a tiny number would be sent as
 // hundreds of digits, which Redis refuses along with the rest of its batch.
-func short(degrees float64) float64 { return math.Round(degrees*1e7) / 1e7 }
+func short(degrees float64) string {
+	return strconv.FormatFloat(math.Round(degrees*1e7)/1e7, 'f', -1, 64)
+}
 
 // GoOffline stops offers to a driver until the next heartbeat.
 func (f *Fleet) GoOffline(ctx context.Context, city, driver string) error {
@@ -101,7 +112,7 @@ func (f *Fleet) Sightings(ctx context.Context, city string, drivers ...string) (
 
 func parseRecord(text string) (s Sighting, err error) {
 	var heard, recorded int64
-	if _, err := fmt.Sscan(text, &heard, &recorded, &s.Point[0], &s.Point[1], &s.Heading); err != nil {
+	if _, err := fmt.Sscanf(text, "%d %d %g %g %g", &heard, &recorded, &s.Point[0], &s.Point[1], &s.Heading); err != nil {
 		return s, fmt.Errorf("read a driver's record: %w", err)
 	}
 	s.Heard, s.Recorded, s.offline = time.UnixMilli(heard), time.UnixMilli(recorded), strings.HasSuffix(text, "!")

@@ -138,3 +138,28 @@ func TestDriversWhoAreGoneAreNotFoundAndAreForgotten(t *testing.T) {
 		require.Empty(t, r.redis.Keys(ctx, "*").Val())
 	})
 }
+
+func TestAPositionNeverReplacesALaterOne(t *testing.T) {
+	onBoth(t, func(t *testing.T, r *rig) {
+		recent, far := r.now().Truncate(time.Millisecond), orb.Point{1, 51}
+		beat := func(at orb.Point, recorded time.Time, free bool) fleet.Beat {
+			return fleet.Beat{Pool: pool, Driver: "d", Position: fleet.Position{Point: at, Heading: 90, Recorded: recorded}, Free: free}
+		}
+		sighted := func() fleet.Position {
+			sightings, err := r.Sightings(t.Context(), pool.City, "d")
+			require.NoError(t, err)
+			require.WithinDuration(t, r.now(), sightings[0].Heard, time.Minute)
+			return sightings[0].Position
+		}
+		unsetClock, latest := beat(far, time.UnixMilli(989), false), beat(centre, recent, false)
+		require.NoError(t, r.Heartbeat(t.Context(), unsetClock))
+		require.Equal(t, unsetClock.Position, sighted())
+		require.NoError(t, r.Heartbeat(t.Context(), latest, beat(far, recent.Add(-time.Millisecond), false)))
+		require.Equal(t, fleet.PoolIsEmpty, r.claim("booking").Result)
+
+		r.offset.Add(int64(time.Hour))
+		require.NoError(t, r.Heartbeat(t.Context(), unsetClock, beat(far, time.Time{}, true)))
+		require.Equal(t, latest.Position, sighted())
+		require.Equal(t, fleet.Claimed, r.claim("booking").Result, "a late heartbeat still says that its driver is there and free")
+	})
+}
