@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net/http"
 	"os/exec"
@@ -9,18 +10,11 @@ import (
 	"strconv"
 	"time"
 
-	"google.golang.org/protobuf/types/known/durationpb"
-
 	"github.com/onecab/onecab/internal/bench"
 	"github.com/onecab/onecab/internal/cluster"
-	"github.com/onecab/onecab/internal/wake"
-	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-const (
-	product   = "onecab"
-	roundTrip = 150 * time.Millisecond
-)
+const product = "onecab"
 
 var (
 	designs      = []string{transaction, statement, product, ceiling}
@@ -59,35 +53,50 @@ func (r *rig) designs() error {
 	return r.err
 }
 
-// paths measures the other calls, against BookRide and the ceiling.
-func (r *rig) paths() error {
-	node := r.target(r.At(owner))
-	top := r.book(r.baseline(ceiling), 512)
-	trips := r.run("trip", node, callers(512)).PerSecond
-	single := r.run("heartbeat", node, callers(512)).PerSecond
-	batched := callers(8)
-	batched.Batch = 500
-	positions := r.run("heartbeat", node, batched).PerSecond
-	reads := r.run("read", node, callers(512)).PerSecond
-	books := r.book(node, 512)
+// compare notes a path's rate, and its ratio to another's. The two take turns, so
+// that both meet the same machine and the same stored bookings.
+func (r *rig) compare(name, against string, path, base func() float64) error {
+	var rate, baseRate float64
+	for _, turn := range []bool{true, false, false, true} {
+		if turn {
+			baseRate += base() / 2
+		} else {
+			rate += path() / 2
+		}
+	}
+	r.note(rate, "%s", name)
+	r.note(rate/baseRate, "  %s: × %s", name, against)
+	return r.err
+}
+
+// rate returns a measurement for compare, which takes it twice.
+func (r *rig) rate(workload string, target bench.Target, o bench.Options) func() float64 {
+	r.run(workload, target, lasting(warmUp, o))
+	return func() float64 { return r.run(workload, target, lasting(r.duration/2, o)).PerSecond }
+}
+
+func (r *rig) overHTTP() error {
 	transport := &http.Transport{MaxIdleConnsPerHost: 512, DisableCompression: true}
 	defer transport.CloseIdleConnections()
-	overHTTP := r.book(bench.NewTarget(bench.HTTP{Client: &http.Client{Transport: transport}, URL: r.Regions[owner].HTTP, Token: r.Tokens.Backend}, city, r.outline), 512)
+	conn := bench.HTTP{Client: &http.Client{Transport: transport}, URL: r.Regions[owner].HTTP, Token: r.Tokens.Backend}
+	return r.compare("BookRide/s over HTTP", "gRPC",
+		r.rate("book", bench.NewTarget(conn, city, r.outline), callers(512)), r.rate("book", r.target(r.At(owner)), callers(512)))
+}
 
-	for _, f := range []struct {
-		name, against string
-		rate, base    float64
-	}{
-		{"BookRide/s over HTTP", "gRPC", overHTTP, books},
-		{"Whole trips/s", "BookRide", trips, books},
-		{"Heartbeats/s, 100,000 drivers", "the ceiling", single, top},
-		{"Positions/s, 500 to a call", "the ceiling", positions, top},
-		{"GetBooking/s", "the ceiling", reads, top},
-	} {
-		r.note(f.rate, "%s", f.name)
-		r.note(f.rate/f.base, "  %s: × %s", f.name, f.against)
-	}
-	return r.err
+func (r *rig) trips() error {
+	node := r.target(r.At(owner))
+	return r.compare("Whole trips/s", "BookRide", r.rate("trip", node, callers(512)), r.rate("book", node, callers(512)))
+}
+
+// light measures the calls that commit nothing, against the ceiling.
+func (r *rig) light() error {
+	node, top := r.target(r.At(owner)), r.rate("book", r.baseline(ceiling), callers(512))
+	batched := callers(8)
+	batched.Batch = 500
+	return cmp.Or(
+		r.compare("GetBooking/s", "the ceiling", r.rate("read", node, callers(512)), top),
+		r.compare("Heartbeats/s, 100,000 drivers", "the ceiling", r.rate("heartbeat", node, callers(512)), top),
+		r.compare("Positions/s, 500 to a call", "the ceiling", r.rate("heartbeat", node, batched), top))
 }
 
 // offers times a booking to its first offer in a small fleet and a large one.
@@ -160,66 +169,5 @@ func (r *rig) million() error {
 	full := r.book(node, 512)
 	r.note(full, "BookRide/s with a million stored")
 	r.note(full/empty, "  a million stored: × empty")
-	return r.err
-}
-
-// fault sets the links between the owner and all its peers, from both ends.
-func (r *rig) fault(fault onecabv1.LinkFault) {
-	for _, peer := range r.Names[1:] {
-		var d time.Duration
-		if fault == onecabv1.LinkFault_LINK_FAULT_DROP {
-			d = time.Hour
-		}
-		_, err := r.SetLink(r.ctx, owner, peer, d)
-		if r.ok(err) && fault == onecabv1.LinkFault_LINK_FAULT_DELAY {
-			r.delay(owner, peer)
-			r.delay(peer, owner)
-		}
-	}
-}
-
-func (r *rig) delay(region, peer string) {
-	_, err := r.At(region).CutLink(r.ctx, &onecabv1.CutLinkRequest{
-		Peer: peer, Duration: durationpb.New(time.Hour), Fault: onecabv1.LinkFault_LINK_FAULT_DELAY, Delay: durationpb.New(roundTrip),
-	})
-	r.ok(err)
-}
-
-// peers shows that the owner's BookRide does not wait for other regions.
-func (r *rig) peers() error {
-	steady := callers(256)
-	steady.Rate = 1000
-	p99 := func() float64 { return r.run("book", r.target(r.At(owner)), steady).P99Ms }
-	p99()
-	near := p99()
-	r.note(near, "BookRide p99 ms at 1,000/s, peers near")
-	r.fault(onecabv1.LinkFault_LINK_FAULT_DELAY)
-	r.note(p99()/near, "  peers 150 ms away: × near")
-	forwarded := r.run("book", r.target(r.At(distant)), callers(8)).P50Ms
-	r.note(forwarded/float64(roundTrip.Milliseconds()), "Forwarded BookRide, in round trips between regions")
-	r.fault(onecabv1.LinkFault_LINK_FAULT_DROP)
-	r.note(p99()/near, "  peers cut off: × near")
-	return r.err
-}
-
-// catchUp times a peer through the backlog of a partition.
-func (r *rig) catchUp() error {
-	for _, link := range []struct {
-		name  string
-		fault onecabv1.LinkFault
-	}{{"near", 0}, {"150 ms away", onecabv1.LinkFault_LINK_FAULT_DELAY}} {
-		r.fault(onecabv1.LinkFault_LINK_FAULT_DROP)
-		backlog := r.run("book", r.target(r.At(owner)), lasting(2*r.duration, callers(512)))
-		var head, applied int64
-		position := `SELECT coalesce(max(position), 0) FROM cursors WHERE region = '` + owner + `'`
-		r.sql(owner, position, &head)
-		began := time.Now()
-		for r.fault(link.fault); applied < head && r.ok(wake.Sleep(r.ctx, 100*time.Millisecond)); {
-			r.sql(distant, position, &applied)
-		}
-		rate := float64(backlog.Count) / time.Since(began).Seconds()
-		r.note(rate, "A peer catching up, %s, bookings/s", link.name)
-		r.note(rate/backlog.PerSecond, "  %s: × the owner's peak", link.name)
-	}
 	return r.err
 }

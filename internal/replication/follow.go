@@ -17,6 +17,10 @@ import (
 	"github.com/onecab/onecab/internal/wake"
 )
 
+// sendGap gathers a busy region's records. Sent one by one, each of its commits would
+// cost it a read for every peer, and every peer a commit.
+const sendGap = 10 * time.Millisecond
+
 // follow keeps one peer's log applied.
 func (r *Replicator) follow(ctx context.Context, p *peer.Peer) {
 	routes := r.hub.Watch(wake.Routes)
@@ -131,13 +135,21 @@ func (r *Replicator) Follow(req *peerv1.FollowRequest, stream grpc.ServerStreami
 			}
 			sent = time.Now()
 		}
-		if len(records) > 0 {
-			after = records[len(records)-1].At
-		} else {
+		if len(records) == 0 {
 			_ = written.Wait(ctx, peer.Pulse)
+		} else if after = records[len(records)-1].At; !fillMessage(records) {
+			_ = wake.Sleep(ctx, sendGap)
 		}
 	}
 	return ctx.Err()
+}
+
+func fillMessage(records []ledger.Record) bool {
+	var bytes int
+	for _, r := range records {
+		bytes += len(r.Payload)
+	}
+	return bytes >= ledger.RecordBytes
 }
 
 // markRestored ignores failures: the witness asks again each second.
