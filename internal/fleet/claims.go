@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/paulmach/orb"
@@ -16,6 +17,9 @@ var (
 	takeScript    = script("take.lua")
 	releaseScript = script("release.lua")
 )
+
+// searchesPerCall shares a script's own cost, and yet lets heartbeats in between.
+const searchesPerCall = 32
 
 // Pools lists a city's pools that may have free drivers.
 func (f *Fleet) Pools(ctx context.Context, city string) ([]Pool, error) {
@@ -31,7 +35,7 @@ func (f *Fleet) Pools(ctx context.Context, city string) ([]Pool, error) {
 // since the last. It returns the pool's Size.
 func (f *Fleet) Admit(ctx context.Context, pool Pool) (int, error) {
 	for {
-		results, err := f.run(ctx, admitScript, []call{{Pool: pool, args: []any{beatsPerCall}}})
+		results, err := f.run(ctx, admitScript, []call{{Pool: pool, args: []any{driversPerCall}}})
 		if err != nil {
 			return 0, err
 		}
@@ -90,23 +94,35 @@ type Find struct {
 // Claim gives each search, in order, the nearest free driver that is left, and
 // claims that driver for its booking. The claim expires by itself.
 func (f *Fleet) Claim(ctx context.Context, pool Pool, searches []Search) ([]Find, error) {
-	calls, reach := make([]call, len(searches)), cmp.Or(f.settings.CityRadius[pool.City], f.settings.SearchRadiusMeters)
-	for i, s := range searches {
-		latitude := max(-MaxLatitude, min(s.Pickup.Lat(), MaxLatitude))
-		calls[i] = call{Pool: pool, args: []any{short(s.Pickup.Lon()), short(latitude), reach, reach + cellDiagonalMeters}}
-		for _, driver := range s.Passed {
-			calls[i].args = append(calls[i].args, driver)
+	var (
+		calls []call
+		reach = cmp.Or(f.settings.CityRadius[pool.City], f.settings.SearchRadiusMeters)
+	)
+	for some := range slices.Chunk(searches, searchesPerCall) {
+		args := []any{reach, reach + cellDiagonalMeters}
+		for _, s := range some {
+			latitude := max(-MaxLatitude, min(s.Pickup.Lat(), MaxLatitude))
+			args = append(args, short(s.Pickup.Lon()), short(latitude), len(s.Passed))
+			for _, driver := range s.Passed {
+				args = append(args, driver)
+			}
 		}
+		calls = append(calls, call{Pool: pool, args: args})
 	}
-	taken, err := f.run(ctx, takeScript, calls)
+	results, err := f.run(ctx, takeScript, calls)
 	if err != nil {
 		return nil, err
+	}
+	var taken []any
+	for _, result := range results {
+		some, _ := result.Slice() // run has returned any error
+		taken = append(taken, some...)
 	}
 
 	finds, holders := make([]Find, len(searches)), map[int]*redis.StringCmd{}
 	p := f.redis.Pipeline()
 	for i, result := range taken {
-		switch value := result.Val().(type) {
+		switch value := result.(type) {
 		case int64:
 			finds[i].Result = Result(value)
 		case string:
@@ -141,9 +157,8 @@ type Release struct {
 
 // Release ends those of some claims that are still their bookings'.
 func (f *Fleet) Release(ctx context.Context, releases []Release) error {
-	calls := make([]call, len(releases))
-	for i, r := range releases {
-		calls[i] = call{r.Pool, []string{f.claimKey(r.City, r.Driver)}, []any{r.Driver, r.Booking, r.Free}}
-	}
+	calls := callsByPool(releases, func(r Release) Pool { return r.Pool }, func(c *call, r Release) {
+		c.moreKeys, c.args = append(c.moreKeys, f.claimKey(r.City, r.Driver)), append(c.args, r.Driver, r.Booking, r.Free)
+	})
 	return f.runFreeing(ctx, releaseScript, calls)
 }

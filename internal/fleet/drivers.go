@@ -22,10 +22,6 @@ var (
 	pruneDriversScript = script("prune_drivers.lua")
 )
 
-// beatsPerCall keeps a script within the 8,000 values that Lua can unpack, and
-// Redis, which runs one at a time, responsive.
-const beatsPerCall = 500
-
 // Position is where a driver was.
 type Position struct {
 	Point    orb.Point
@@ -47,30 +43,17 @@ func (f *Fleet) Heartbeat(ctx context.Context, beats ...Beat) error {
 }
 
 func (f *Fleet) storeBeats(ctx context.Context, batches [][]Beat) error {
-	pools := map[Pool][]Beat{}
-	for _, beats := range batches {
-		for _, b := range beats {
-			pools[b.Pool] = append(pools[b.Pool], b)
+	heard := f.now().UnixMilli()
+	calls := callsByPool(slices.Concat(batches...), func(b Beat) Pool { return b.Pool }, func(c *call, b Beat) {
+		longitude, latitude := short(b.Point.Lon()), short(b.Point.Lat())
+		// Redis is the bottleneck, so it gets the record whole, with times of one
+		// width that it can compare as text.
+		record := fmt.Sprintf("%013d %013d %s %s %s %s", heard, max(0, b.Recorded.UnixMilli()), longitude, latitude, short(b.Heading), b.VehicleType)
+		if !b.Free {
+			longitude, latitude = "", ""
 		}
-	}
-	var calls []call
-	for pool, all := range pools {
-		for beats := range slices.Chunk(all, beatsPerCall) {
-			args, heard := make([]any, 0, 4*len(beats)), f.now()
-			for _, b := range beats {
-				longitude, latitude := short(b.Point.Lon()), short(b.Point.Lat())
-				// Redis is the bottleneck, so it gets the record whole, with times of
-				// one width that it can compare as text.
-				record := fmt.Sprintf("%013d %013d %s %s %s %s",
-					heard.UnixMilli(), max(0, b.Recorded.UnixMilli()), longitude, latitude, short(b.Heading), pool.VehicleType)
-				if !b.Free {
-					longitude, latitude = "", ""
-				}
-				args = append(args, b.Driver, record, longitude, latitude)
-			}
-			calls = append(calls, call{Pool: pool, args: args})
-		}
-	}
+		c.args = append(c.args, b.Driver, record, longitude, latitude)
+	})
 	return f.runFreeing(ctx, beatScript, calls)
 }
 

@@ -85,6 +85,27 @@ type call struct {
 	args     []any
 }
 
+// driversPerCall keeps a script within the 8,000 values that Lua can unpack, and
+// Redis, which runs one at a time, responsive.
+const driversPerCall = 500
+
+// callsByPool gathers items, each about one driver, into as few calls as may be.
+func callsByPool[T any](items []T, poolOf func(T) Pool, add func(*call, T)) (calls []call) {
+	type filling struct{ index, drivers int }
+	last := map[Pool]filling{}
+	for _, item := range items {
+		pool := poolOf(item)
+		at := last[pool]
+		if at.drivers%driversPerCall == 0 {
+			at.index, calls = len(calls), append(calls, call{Pool: pool})
+		}
+		at.drivers++
+		last[pool] = at
+		add(&calls[at.index], item)
+	}
+	return calls
+}
+
 // run sends calls in one round trip. Redis runs those of a city in order.
 func (f *Fleet) run(ctx context.Context, s *redis.Script, calls []call) ([]*redis.Cmd, error) {
 	freshAfter := f.now().Add(-f.settings.HeartbeatTimeout).UnixMilli()

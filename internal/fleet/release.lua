@@ -1,9 +1,16 @@
--- Ends the claim in KEYS[5] unless it is a successor's. ARGV goes on with the
--- driver, the booking, and 1 if the driver is to be free again.
-local driver = ARGV[4]
-local holder = redis.call('GET', KEYS[5])
-if holder and holder ~= ARGV[5] then return 0 end
-redis.call('DEL', KEYS[5])
-local longitude, latitude = available(driver)
-if ARGV[6] ~= '1' or not longitude then return 0 end
-return make_free({driver}, {longitude}, {latitude})
+-- Ends the claims in KEYS[5] and on, but for those that are a successor's. ARGV goes on,
+-- for each, with the driver, the booking, and 1 if the driver is to be free again.
+local idle, longitudes, latitudes = {}, {}, {}
+for k = 5, #KEYS do
+  local driver, booking, is_free = unpack(ARGV, 3 * k - 11, 3 * k - 9)
+  local holder = redis.call('GET', KEYS[k])
+  if not holder or holder == booking then
+    redis.call('DEL', KEYS[k])
+    local longitude, latitude = available(driver)
+    if is_free == '1' and longitude then
+      local n = #idle + 1
+      idle[n], longitudes[n], latitudes[n] = driver, longitude, latitude
+    end
+  end
+end
+return make_free(idle, longitudes, latitudes)
