@@ -5,6 +5,7 @@ package batch
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 )
@@ -149,10 +150,14 @@ func (q *Queue[T]) Run(ctx context.Context) {
 		processing = context.WithoutCancel(ctx)
 	)
 	for ctx.Err() == nil {
+		crowded := len(jobs) > 1
 		if jobs = q.take(jobs); len(jobs) == 0 {
 			select {
 			case <-q.arrived:
 			case <-ctx.Done():
+			}
+			if crowded { // the first of a crowd woke this ahead of the rest, who are ready too
+				runtime.Gosched()
 			}
 			continue
 		}
