@@ -17,8 +17,10 @@ import (
 type writing struct {
 	*ledger.Changes
 	region string
-	stamp  int64 // for the log head, if the batch changes the state
+	stamp  int64 // for the log head, if it restamps
 }
+
+func (c *writing) restamps() bool { return c.ChangesState() || len(c.Updates) > 0 }
 
 // queue queues the statements that store the batch. The last moves the log head,
 // on any conditions that provided adds.
@@ -58,9 +60,9 @@ func (c *writing) queue(b *pgx.Batch, provided func(*statement)) error {
 }
 
 // queueAppend moves the log head and, only if that returns a row, appends the
-// records and inserts the new entries. Neither comes without a change of state.
+// records and inserts the new entries.
 func (c *writing) queueAppend(b *pgx.Batch, provided func(*statement), created []*ledger.Update) (err error) {
-	if !c.ChangesState() {
+	if !c.restamps() {
 		return nil
 	}
 	var s statement

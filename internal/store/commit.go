@@ -129,9 +129,10 @@ func (s *Store) commit(ctx context.Context, commands []ledger.Command, errs []er
 		if err != nil {
 			return err
 		}
-		if s.last, s.last.state = after, changes.After; changes.ChangesState() {
+		if s.last, s.last.state = after, changes.After; w.restamps() {
 			s.last.stamp = w.stamp
 		}
+		s.last.memo.Follow(changes)
 		copy(errs, results)
 		s.announce(ctx, changes)
 		return nil

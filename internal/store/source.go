@@ -2,19 +2,26 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/onecab/onecab/internal/ledger"
 )
 
-// known is the region's state as a commit of this node left it. Every commit that
-// changes the state gives the log head a new stamp, so while the stamp is the same
-// there is no need to read the state again.
+// memoLife bounds a memo's size, and how long it hides an operator's repair of a row.
+const memoLife = 2 * time.Second
+
+// known is the region as a commit of this node left it. Every commit that changes
+// anything gives the log head a new stamp, so while the stamp is the same there is
+// no need to read again.
 type known struct {
 	state ledger.State
 	stamp int64
 	held  bool // the stamp was still the same at the commit before, too
+
+	memo      *ledger.Memo // nil unless held
+	memoBegan time.Time
 	// ridersWereNew says that the last batch of nothing but BookRides found no entries.
 	ridersWereNew bool
 }
@@ -34,42 +41,45 @@ type locked struct {
 	onlyBooks bool
 }
 
-func (s *locked) Open(keys ledger.Keys) (state ledger.State, entries []ledger.Entry, err error) {
+func (s *locked) Open(keys ledger.Keys) (ledger.State, []ledger.Entry, error) {
 	var (
 		b      pgx.Batch
 		before = s.known
+		now    = &s.known
 	)
+	if now.held && (now.memo == nil || time.Since(now.memoBegan) > memoLife) {
+		now.memo, now.memoBegan = ledger.NewMemo(), time.Now()
+	}
 	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
-	b.Queue(`SELECT stamp FROM cursors WHERE own FOR UPDATE`).QueryRow(func(row pgx.Row) error { return row.Scan(&s.known.stamp) })
+	b.Queue(`SELECT stamp FROM cursors WHERE own FOR UPDATE`).QueryRow(func(row pgx.Row) error { return row.Scan(&now.stamp) })
 	// The fence: the locked row itself, and statements after it, are sure to be the
 	// newest. Where other nodes write too, reading at once saves a round trip.
 	if !before.held {
-		queueState(&b, &state)
+		queueState(&b, &now.state)
 	}
-	queueEntries(&b, keys, &entries)
-	if err := s.conn.SendBatch(s.ctx, &b).Close(); err != nil {
-		return state, nil, err
+	entries, err := s.read(&b, keys)
+	if now.held = now.stamp == before.stamp; before.held && !now.held && err == nil {
+		now.memo, b = nil, pgx.Batch{}
+		queueState(&b, &now.state)
+		entries, err = s.read(&b, keys)
 	}
 	if s.onlyBooks {
-		s.known.ridersWereNew = len(entries) == 0
+		now.ridersWereNew = len(entries) == 0
 	}
-	s.known.held = s.known.stamp == before.stamp
-	switch {
-	case before.held && s.known.held:
-		state = before.state
-	case before.held:
-		b = pgx.Batch{}
-		queueState(&b, &state)
-		err = s.conn.SendBatch(s.ctx, &b).Close()
-	}
-	return state, entries, err
+	return now.state, entries, err
 }
 
-func (s *locked) Load(keys ledger.Keys) (entries []ledger.Entry, err error) {
-	var b pgx.Batch
-	queueEntries(&b, keys, &entries)
-	err = s.conn.SendBatch(s.ctx, &b).Close()
-	return entries, err
+func (s *locked) Load(keys ledger.Keys) ([]ledger.Entry, error) { return s.read(&pgx.Batch{}, keys) }
+
+// read sends a batch, along with a query for what the memo lacks.
+func (s *locked) read(b *pgx.Batch, keys ledger.Keys) (_ []ledger.Entry, err error) {
+	var stored []ledger.Entry
+	recalled, unknown := s.known.memo.Recall(keys)
+	if queueEntries(b, unknown, &stored); b.Len() > 0 {
+		err = s.conn.SendBatch(s.ctx, b).Close()
+	}
+	s.known.memo.Learn(unknown, stored) // after an error nothing known is kept
+	return append(recalled, stored...), err
 }
 
 func (s *locked) store(ctx context.Context, conn *pgx.Conn, w *writing) (known, error) {
