@@ -45,7 +45,9 @@ func (s *Store) List(ctx context.Context, f Filter, limit int) ([]ledger.Entry, 
 	const (
 		filters = ` AND $1::text IN ('', rider) AND $2::text IN ('', CASE WHEN state > 1 THEN driver END) AND $3::text IN ('', city)
 			AND (active OR NOT $4) AND created_at >= $5 AND (created_at, digest) <= ($6, $7) AND (created_at, digest, city) < ($6, $7, $8)`
-		page = ` ORDER BY created_at DESC, digest DESC, city DESC LIMIT $9`
+		// In exactly an index's order, or a rider's whole history is read to be sorted.
+		partPage = ` ORDER BY created_at DESC, digest DESC FETCH FIRST ($9) ROWS WITH TIES`
+		page     = ` ORDER BY created_at DESC, digest DESC, city DESC LIMIT $9`
 	)
 	over, parts := `(SELECT) AS once`, []string{`rider = $1 AND active`, `rider = $1 AND NOT active`}
 	switch {
@@ -63,7 +65,7 @@ func (s *Store) List(ctx context.Context, f Filter, limit int) ([]ledger.Entry, 
 		parts = parts[1:2]
 	}
 	for i, part := range parts {
-		parts[i] = `(SELECT * FROM bookings WHERE ` + part + filters + page + `)`
+		parts[i] = `(SELECT * FROM bookings WHERE ` + part + filters + partPage + `)`
 	}
 	sql := fmt.Sprintf(`SELECT %s FROM %s, LATERAL (%s) AS b %s`, entryColumns, over, strings.Join(parts, ` UNION ALL `), page)
 	return collect(ctx, s, scanEntry, sql, f.Rider, f.Driver, f.City, f.Scope == Active,
