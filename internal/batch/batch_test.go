@@ -59,3 +59,32 @@ func TestABatchIsWhatQueuedDuringTheLast(t *testing.T) {
 		require.Equal(t, batch.ErrStopped, q.Do(t.Context(), batch.Normal, 0))
 	})
 }
+
+func TestCallersWhoReturnTogetherAreSplitEvenly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var (
+			sizes   []int
+			proceed = make(chan struct{})
+		)
+		q := batch.New(batch.Limits{Batch: 1024, Normal: 1024}, func(_ context.Context, items []int, _ []error) {
+			sizes = append(sizes, len(items))
+			<-proceed
+		})
+		go q.Run(t.Context())
+		for caller := range 100 {
+			go func() {
+				for range 3 {
+					assert.NoError(t, q.Do(t.Context(), batch.Normal, caller))
+				}
+			}()
+			synctest.Wait()
+		}
+		for range 3 {
+			proceed <- struct{}{}
+			synctest.Wait()
+		}
+		require.Equal(t, []int{1, 50, 50, 50}, sizes)
+		close(proceed)
+		synctest.Wait()
+	})
+}

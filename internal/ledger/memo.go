@@ -22,6 +22,9 @@ func NewMemo() *Memo {
 	return &Memo{map[booking.ID]Entry{}, map[booking.Digest][]booking.ID{}, map[string][]booking.ID{}, map[string][]booking.ID{}}
 }
 
+// Len counts the keys that it knows.
+func (m *Memo) Len() int { return len(m.digests) + len(m.riders) + len(m.drivers) }
+
 // Recall returns the entries for the keys that it knows, and the other keys.
 func (m *Memo) Recall(keys Keys) (entries []Entry, unknown Keys) {
 	if m == nil {

@@ -20,6 +20,7 @@ func TestItBites(t *testing.T) {
 		{"barrier", "ledger/rides.go", "s.Position <= c.Cleared", "true", `\[P4\] links are up`},
 		{"replay wait", "ledger/judge.go", "!c.Horizon.Reached(tx.Name, tx.Cursors)", "false", `\[replay\]`},
 		{"freeze", "ledger/ownership.go", "return ErrFreezeLapsed", "", `\[no fork\]`},
+		{"memo of a lost city", "ledger/memo.go", "len(c.Lost) > 0", "false", `\[memo\]`},
 		{"look before a late retry", "payment/step.go", "s.now.Sub(b.Created) > keyTrust", "false", `\[P5\] two (holds|charges)`},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {

@@ -83,11 +83,11 @@ func (r *region) takeStep(t *task, b *booking.Booking) {
 }
 
 // leap moves every clock on, as if nothing could be paid for that long. No call is
-// on its way meanwhile.
+// on its way meanwhile, to the provider or to book: each has a deadline.
 func (w *world) leap(t *task, by time.Duration) {
 	w.leaping = true
 	t.sleep(ms) // for the steps that were launched to begin
-	for w.paying > 0 {
+	for w.paying > 0 || w.ordering > 0 {
 		t.sleep(100 * ms)
 	}
 	w.tell("%v pass", by)

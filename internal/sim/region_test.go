@@ -33,6 +33,8 @@ type nodes struct {
 	queue     []*call
 	serving   bool
 	cleared   int64
+	memo      *ledger.Memo
+	commits   int
 	heardPeer map[*region]time.Duration
 }
 
@@ -147,8 +149,9 @@ func (r *region) commitQueue() {
 // execute commits a batch under the checker's eyes.
 func (r *region) execute(commands []ledger.Command) []error {
 	before := r.w.check.beforeCommit(r)
-	changes, errs, err := r.Execute(r.db, commands)
+	changes, errs, err := r.Execute(audited{r}, commands)
 	if err == nil {
+		r.memo.Follow(changes)
 		err = r.db.Store(changes)
 	}
 	if err != nil {

@@ -9,8 +9,11 @@ import (
 	"github.com/onecab/onecab/internal/ledger"
 )
 
-// memoLife bounds a memo's size, and how long it hides an operator's repair of a row.
-const memoLife = 2 * time.Second
+const (
+	// memoLife bounds how long a memo hides an operator's repair of a row.
+	memoLife = 2 * time.Second
+	memoKeys = 16384
+)
 
 // known is the region as a commit of this node left it. Every commit that changes
 // anything gives the log head a new stamp, so while the stamp is the same there is
@@ -47,7 +50,7 @@ func (s *locked) Open(keys ledger.Keys) (ledger.State, []ledger.Entry, error) {
 		before = s.known
 		now    = &s.known
 	)
-	if now.held && (now.memo == nil || time.Since(now.memoBegan) > memoLife) {
+	if now.held && (now.memo == nil || time.Since(now.memoBegan) > memoLife || now.memo.Len() > memoKeys) {
 		now.memo, now.memoBegan = ledger.NewMemo(), time.Now()
 	}
 	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
