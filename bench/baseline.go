@@ -8,7 +8,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/paulmach/orb"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/config"
 	"github.com/onecab/onecab/internal/keyring"
+	"github.com/onecab/onecab/internal/place"
 	"github.com/onecab/onecab/internal/telemetry"
 	"github.com/onecab/onecab/internal/topology"
 	"github.com/onecab/onecab/internal/tuning"
@@ -102,7 +102,7 @@ func (b *baseline) BookRide(ctx context.Context, req *onecabv1.BookRideRequest) 
 	if err := api.CheckBooking(ctx, req); err != nil {
 		return nil, err
 	}
-	city := b.topology.Locate(orb.Point{req.GetPickup().GetLongitude(), req.GetPickup().GetLatitude()})
+	city := b.topology.Locate(place.FromAPI(req.GetPickup()))
 	made := booking.NewOrder(city.ID, req, 0).Book(booking.Stamp{Time: time.Now(), Epoch: 101}, booking.DefaultLimits)
 	res := &onecabv1.BookRideResponse{Booking: made.View()}
 	if b.design != ceiling {

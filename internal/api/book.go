@@ -17,6 +17,7 @@ import (
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/gateway"
 	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/place"
 	"github.com/onecab/onecab/internal/telemetry"
 	"github.com/onecab/onecab/internal/topology"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
@@ -84,7 +85,7 @@ func unquote(header string) string {
 }
 
 func (n *Node) locate(field string, p *onecabv1.Point) (*topology.City, error) {
-	if city := n.Topology.Locate(orb.Point{p.GetLongitude(), p.GetLatitude()}); city != nil {
+	if city := n.Topology.Locate(place.FromAPI(p)); city != nil {
 		return city, nil
 	}
 	message := fmt.Sprintf("the %s is in no city", field)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/paulmach/orb"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -14,6 +13,7 @@ import (
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/gateway"
 	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/place"
 	"github.com/onecab/onecab/internal/wake"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -65,17 +65,13 @@ func (s bookingService) read(ctx context.Context, id booking.ID, stale bool) (*o
 		defer cancel()
 		if seen, err := s.Fleet.Sightings(ctx, id.City, b.Driver()); err == nil && !seen[0].Heard.IsZero() {
 			res.DriverPosition = &onecabv1.DriverPosition{
-				Location:   pointOf(seen[0].Point),
+				Location:   place.ToAPI(seen[0].Point),
 				Heading:    seen[0].Heading,
 				RecordTime: timestamppb.New(seen[0].Recorded),
 			}
 		}
 	}
 	return res, nil
-}
-
-func pointOf(p orb.Point) *onecabv1.Point {
-	return &onecabv1.Point{Latitude: new(p.Lat()), Longitude: new(p.Lon())}
 }
 
 func (s bookingService) CancelBooking(ctx context.Context, req *onecabv1.CancelBookingRequest) (*onecabv1.CancelBookingResponse, error) {

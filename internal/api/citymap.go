@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/onecab/onecab/internal/gateway"
+	"github.com/onecab/onecab/internal/place"
 	"github.com/onecab/onecab/internal/store"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -46,7 +47,7 @@ func (s adminService) cityMap(ctx context.Context, city string, stale bool) (*on
 	}
 	states, err := s.Store.Drivers(ctx, drivers...)
 	for i, state := range states {
-		res.Drivers = append(res.Drivers, &onecabv1.GetCityMapResponse_Driver{Id: drivers[i], Location: pointOf(sightings[i].Point), Busy: state.Busy()})
+		res.Drivers = append(res.Drivers, &onecabv1.GetCityMapResponse_Driver{Id: drivers[i], Location: place.ToAPI(sightings[i].Point), Busy: state.Busy()})
 	}
 	return res, err
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/paulmach/orb"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
@@ -18,6 +17,7 @@ import (
 	"github.com/onecab/onecab/internal/fleet"
 	"github.com/onecab/onecab/internal/gateway"
 	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/place"
 	"github.com/onecab/onecab/internal/store"
 	"github.com/onecab/onecab/internal/wake"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
@@ -171,7 +171,7 @@ func (s driverService) beat(ctx context.Context, reqs ...*onecabv1.HeartbeatRequ
 		moved   []wake.Topic
 	)
 	for i, req := range reqs {
-		at := fleet.Position{Point: orb.Point{req.GetLocation().GetLongitude(), req.GetLocation().GetLatitude()}, Heading: req.GetHeading(), Recorded: now}
+		at := fleet.Position{Point: place.FromAPI(req.GetLocation()), Heading: req.GetHeading(), Recorded: now}
 		// A phone whose clock runs ahead must not shut out its later positions.
 		if recorded := req.GetRecordTime(); recorded != nil && recorded.AsTime().Before(now) {
 			at.Recorded = recorded.AsTime()

@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/onecab/onecab/internal/boundary"
+	"github.com/onecab/onecab/internal/place"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
-	"github.com/onecab/onecab/pkg/client"
 )
 
 // places is how many points of the city a run spreads over.
@@ -78,7 +78,7 @@ func Run(ctx context.Context, workload string, t Target, o Options) (Result, err
 	for tries := 0; len(r.points) < places && tries < 100*places; tries++ {
 		p := orb.Point{bound.Left() + mathrand.Float64()*(bound.Right()-bound.Left()), bound.Bottom() + mathrand.Float64()*(bound.Top()-bound.Bottom())}
 		if t.Outline.Contains(p) {
-			r.points = append(r.points, client.Point(p.Lat(), p.Lon()))
+			r.points = append(r.points, place.ToAPI(p))
 		}
 	}
 	if len(r.points) == 0 {

@@ -8,10 +8,10 @@ import (
 	"github.com/paulmach/orb"
 
 	"github.com/onecab/onecab/internal/cluster"
+	"github.com/onecab/onecab/internal/place"
 	"github.com/onecab/onecab/internal/simulate"
 	"github.com/onecab/onecab/internal/topology"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
-	"github.com/onecab/onecab/pkg/client"
 )
 
 // pace is how often each city books, for how long, and how long a ride can take.
@@ -55,7 +55,7 @@ func near(world *topology.Topology, from *onecabv1.Point, degrees float64) *onec
 	for {
 		p := orb.Point{from.GetLongitude() + degrees*rand.NormFloat64(), from.GetLatitude() + degrees*rand.NormFloat64()}
 		if world.Locate(p) != nil {
-			return client.Point(p.Lat(), p.Lon())
+			return place.ToAPI(p)
 		}
 	}
 }

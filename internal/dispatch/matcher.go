@@ -11,6 +11,7 @@ import (
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/fleet"
 	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/place"
 	"github.com/onecab/onecab/internal/telemetry"
 	"github.com/onecab/onecab/internal/wake"
 )
@@ -172,6 +173,4 @@ func (r *round) offer(ctx context.Context, pool fleet.Pool, bookings []*booking.
 	return offered, again, cmp.Or(err, r.fleet.Release(context.WithoutCancel(ctx), releases))
 }
 
-func pickup(b *booking.Booking) orb.Point {
-	return orb.Point{b.Request.GetPickup().GetLongitude(), b.Request.GetPickup().GetLatitude()}
-}
+func pickup(b *booking.Booking) orb.Point { return place.FromAPI(b.Request.GetPickup()) }
