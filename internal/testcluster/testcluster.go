@@ -54,6 +54,12 @@ func Main(m *testing.M) {
 	os.Exit(cli.Run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
+// Patient returns settings under which no offer, claim or heartbeat lapses in a slow
+// test, followed by some more.
+func Patient(more ...string) []string {
+	return append([]string{"ONECAB_LIMITS_OFFER=5m", "ONECAB_DISPATCH_CLAIM=5m", "ONECAB_DISPATCH_HEARTBEAT_TIMEOUT=5m"}, more...)
+}
+
 // Options say which cluster to start. The zero value is the three default regions.
 type Options struct {
 	Regions int      // only the first so many

@@ -16,12 +16,9 @@ import (
 	"github.com/onecab/onecab/pkg/client"
 )
 
-// patient keeps offers, claims and drivers from timing out on a slow machine.
-var patient = []string{"ONECAB_LIMITS_OFFER=5m", "ONECAB_DISPATCH_CLAIM=5m", "ONECAB_DISPATCH_HEARTBEAT_TIMEOUT=5m"}
-
 func mumbai(t *testing.T, env ...string) (*tc.Cluster, tc.Caller) {
 	t.Parallel()
-	c := tc.Start(t, tc.Options{Regions: 1, Env: append(patient[:len(patient):len(patient)], env...)})
+	c := tc.Start(t, tc.Options{Regions: 1, Env: tc.Patient(env...)})
 	return c, c.In(tc.India)
 }
 
@@ -37,7 +34,7 @@ func settle(in tc.Caller) {
 
 func TestAWholeRideThroughAnotherRegion(t *testing.T) {
 	t.Parallel()
-	c := tc.Start(t, tc.Options{Env: patient})
+	c := tc.Start(t, tc.Options{Env: tc.Patient()})
 	ctx, europe := tc.Context(t), c.In(tc.Europe)
 	req := tc.Request("nyc", "rider", "key")
 	req.EstimatedFare = usd(1250)
@@ -284,7 +281,7 @@ func TestSilentDriversLoseTheirRides(t *testing.T) {
 
 func TestHeartbeatsInABatchFailAloneAndKeepTheLatestPosition(t *testing.T) {
 	t.Parallel()
-	c := tc.Start(t, tc.Options{Env: patient})
+	c := tc.Start(t, tc.Options{Env: tc.Patient()})
 	ctx, india := tc.Context(t), c.In(tc.India)
 	id := india.Book("lon", "rider", "key").GetId()
 	india.Driver("lon", "driver", 0).Take(id)

@@ -18,7 +18,7 @@ const route = `"pickup": {"latitude": 19.076, "longitude": 72.878}, "dropoff": {
 
 func TestAWholeRideOverHTTP(t *testing.T) {
 	t.Parallel()
-	c := tc.Start(t, tc.Options{Env: patient})
+	c := tc.Start(t, tc.Options{Env: tc.Patient()})
 	call := func(request, body string, headers ...string) tc.Reply {
 		r := c.HTTP(tc.America, request, body, headers...)
 		require.Equal(t, http.StatusOK, r.Status, r.Body)

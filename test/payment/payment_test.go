@@ -23,8 +23,6 @@ import (
 
 func TestMain(m *testing.M) { tc.Main(m) }
 
-var patient = []string{"ONECAB_LIMITS_OFFER=5m", "ONECAB_DISPATCH_CLAIM=5m", "ONECAB_DISPATCH_HEARTBEAT_TIMEOUT=5m"}
-
 func amount(text string) *onecabv1.Money {
 	m, _ := money.Parse(text) // "" is no amount
 	return m
@@ -88,7 +86,7 @@ func stall(t *testing.T, c *tc.Cluster, op sandbox.Op, afterActing bool) (reache
 
 func TestHowRidesAreSettled(t *testing.T) {
 	t.Parallel()
-	c := tc.Start(t, tc.Options{Regions: 1, Env: patient})
+	c := tc.Start(t, tc.Options{Regions: 1, Env: tc.Patient()})
 	in := c.In(tc.India)
 	for _, story := range []struct {
 		name, estimate, fare, fee string
@@ -128,7 +126,7 @@ func TestHowRidesAreSettled(t *testing.T) {
 
 func TestACancelThatOvertakesASlowHoldLeavesNothingHeld(t *testing.T) {
 	t.Parallel()
-	c := tc.Start(t, tc.Options{Regions: 1, Env: patient})
+	c := tc.Start(t, tc.Options{Regions: 1, Env: tc.Patient()})
 	in := c.In(tc.India)
 	reached, release := stall(t, c, sandbox.Authorize, false)
 	driver := in.Driver("bom", "driver", 0)
@@ -143,7 +141,7 @@ func TestACancelThatOvertakesASlowHoldLeavesNothingHeld(t *testing.T) {
 
 func TestALostReplyOrAStored500ChargesOnce(t *testing.T) {
 	t.Parallel()
-	c := tc.Start(t, tc.Options{Regions: 1, Env: patient})
+	c := tc.Start(t, tc.Options{Regions: 1, Env: tc.Patient()})
 	in := c.In(tc.India)
 	for name, fault := range map[string]sandbox.Fault{"lost": {DropReply: true}, "stored": {FailAfter: true}, "away": {Unavailable: true}} {
 		var seen sync.Map
@@ -162,7 +160,7 @@ func TestALostReplyOrAStored500ChargesOnce(t *testing.T) {
 
 func TestANodeKilledAtAnyStepCarriesOn(t *testing.T) {
 	t.Parallel()
-	c := tc.Start(t, tc.Options{Regions: 1, Env: patient})
+	c := tc.Start(t, tc.Options{Regions: 1, Env: tc.Patient()})
 	in := c.In(tc.India)
 	for _, afterActing := range []bool{false, true} {
 		for _, op := range []sandbox.Op{sandbox.Authorize, sandbox.Capture, sandbox.Void} {
@@ -195,7 +193,7 @@ func TestANodeKilledAtAnyStepCarriesOn(t *testing.T) {
 
 func TestARideWhoseHoldLapsedIsChargedOnce(t *testing.T) {
 	t.Parallel()
-	c := tc.Start(t, tc.Options{Regions: 1, Env: patient})
+	c := tc.Start(t, tc.Options{Regions: 1, Env: tc.Patient()})
 	in := c.In(tc.India)
 	id := in.Send(byCard("rider", sandbox.CardVisa, "10 USD")).GetId()
 	awaitPayment(in, id, booking.Held)
@@ -207,7 +205,7 @@ func TestARideWhoseHoldLapsedIsChargedOnce(t *testing.T) {
 
 func TestAnAbsentProviderShowsAndHoldsUpOnlyCards(t *testing.T) {
 	t.Parallel()
-	c := tc.Start(t, tc.Options{Regions: 1, Env: patient})
+	c := tc.Start(t, tc.Options{Regions: 1, Env: tc.Patient()})
 	in, node := c.In(tc.India), c.Node(tc.India)
 	c.Sandbox.SetFaults(func(sandbox.Call) sandbox.Fault { return sandbox.Fault{Unavailable: true} })
 	id := in.Send(byCard("rider", sandbox.CardVisa, "10 USD")).GetId()

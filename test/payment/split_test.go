@@ -19,7 +19,7 @@ func takeMumbai(t *testing.T, c *tc.Cluster) {
 
 func TestBothSidesOfASplitBrainShareOneHoldAndOneCharge(t *testing.T) {
 	t.Parallel()
-	c := tc.Start(t, tc.Options{Regions: 2, Env: patient})
+	c := tc.Start(t, tc.Options{Regions: 2, Env: tc.Patient()})
 	old, taker := c.In(tc.India), c.In(tc.Europe)
 	c.Isolate(tc.India)
 	takeMumbai(t, c)
@@ -81,7 +81,7 @@ func TestBothSidesOfASplitBrainShareOneHoldAndOneCharge(t *testing.T) {
 
 func TestAFailoverInMidCaptureChargesOnce(t *testing.T) {
 	t.Parallel()
-	c := tc.Start(t, tc.Options{Regions: 2, Env: patient})
+	c := tc.Start(t, tc.Options{Regions: 2, Env: tc.Patient()})
 	reached, release := stall(t, c, sandbox.Capture, true)
 	id := c.In(tc.India).Send(byCard("rider", sandbox.CardVisa, "10 USD")).GetId()
 	ride(c.In(tc.India), id, "9 USD")
