@@ -32,9 +32,12 @@ func pace(struct{}) {
 	runtime.AddCleanup(new(*byte), pace, struct{}{})
 }
 
-// Window is a fixed HTTP/2 flow-control window. To size one itself, gRPC sends a
-// ping after nearly every message of a quiet connection, which wakes both ends again.
-const Window = 4 << 20
+// The HTTP/2 flow-control windows are fixed. To size them itself, gRPC sends a ping
+// after nearly every message of a quiet connection, which wakes both ends again.
+const (
+	StreamWindow = 1 << 20 // the largest request, so that none waits a round trip for room
+	ConnWindow   = 16 << 20
+)
 
 // Server returns the options of a gRPC server.
 func Server() []grpc.ServerOption {
@@ -42,6 +45,6 @@ func Server() []grpc.ServerOption {
 		// A fresh goroutine grows its stack several times in every call. Calls wait for
 		// a commit, so there must be as many workers as calls in flight, not as cores.
 		grpc.NumStreamWorkers(1024),
-		grpc.StaticConnWindowSize(Window),
+		grpc.StaticStreamWindowSize(StreamWindow), grpc.StaticConnWindowSize(ConnWindow),
 	}
 }

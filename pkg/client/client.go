@@ -123,7 +123,7 @@ func (r *router) conn(address string) (*grpc.ClientConn, error) {
 		grpc.WithPerRPCCredentials(r.token),
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(32 << 20)),
-		grpc.WithStaticConnWindowSize(tuning.Window), grpc.WithStaticStreamWindowSize(tuning.Window),
+		grpc.WithStaticStreamWindowSize(tuning.StreamWindow), grpc.WithStaticConnWindowSize(tuning.ConnWindow),
 		// By default gRPC sits in a black hole for half an hour, and waits up to two
 		// minutes to reconnect.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
