@@ -51,6 +51,12 @@ func (r *rig) peers() error {
 	const turns = 5
 	steady := callers(256)
 	steady.Rate = 1000
+	// A server that has run for a while reuses its WAL files. A new one makes each, and
+	// those stalls, which all three regions share here, would be the p99.
+	r.sql(owner, `ALTER SYSTEM SET min_wal_size = '1GB'`)
+	r.sql(owner, `SELECT pg_reload_conf()`)
+	r.sql(owner, `SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal() FROM generate_series(1, 48)`)
+	r.sql(owner, `CHECKPOINT`)
 	var p99s figures
 	measure := func(name string) {
 		r.run("book", r.target(r.At(owner)), lasting(warmUp, steady))
