@@ -268,6 +268,40 @@ func TestWhatThePromisesAllowPasses(t *testing.T) {
 	}
 }
 
+func TestAFormerOwnerMustServeOnlyWhileAllItsLinksAreCut(t *testing.T) {
+	cuts := func(s *script, toAmerica plan.Action, from, until float64) {
+		s.step(plan.Cut, 5, 15)
+		s.step(toAmerica, from, until).To = america
+	}
+	for _, c := range []struct {
+		name   string
+		want   Verdict
+		faults func(*script)
+	}{
+		{"isolated", Fail, func(s *script) { s.step(plan.Isolate, 5, 15) }},
+		{"both links cut", Fail, func(s *script) { cuts(s, plan.Cut, 6, 14) }},
+		{"one link cut", Pass, func(s *script) { s.step(plan.Cut, 5, 15) }},
+		{"the other link slow", Pass, func(s *script) { cuts(s, plan.Delay, 5, 15) }},
+		{"the other link cut one way", Pass, func(s *script) { cuts(s, plan.CutOneWay, 5, 15) }},
+		{"the other link cut too late", Pass, func(s *script) { cuts(s, plan.Cut, 8, 15) }},
+		{"the other link soon back", Pass, func(s *script) { cuts(s, plan.Cut, 5, 8) }},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			p7 := judged(func(s *script) {
+				s.join(america)
+				c.faults(s)
+				s.step(plan.Failover, 7, 7.1)
+				for i, call := range s.Calls {
+					if duringThePartition(call) && call.Start > at(7) && call.Region == india {
+						s.Calls[i].Outcome, s.Calls[i].Reason, s.Calls[i].Booking = history.Refused, "OWNER_UNREACHABLE", nil
+					}
+				}
+			}).Promises[6]
+			assert.Equal(t, c.want, p7.Verdict, p7.Violations)
+		})
+	}
+}
+
 func TestADrillThatProvesTooLittleIsInconclusive(t *testing.T) {
 	for doubt, write := range map[string]func(*script){
 		"the isolate at 5.00 s did not take hold": func(s *script) { s.step(plan.Isolate, 5, 15).TookHold = false },

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	india, europe = "india", "europe"
-	latency       = 0.01
+	india, europe, america = "india", "europe", "america"
+	latency                = 0.01
 )
 
 func at(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
@@ -100,9 +100,11 @@ func (s *script) intent(id, method, status string) {
 	s.Intents = append(s.Intents, i)
 }
 
+// step adds a step that acts on India, or goes from there to Europe.
 func (s *script) step(do plan.Action, from, until float64) *history.Event {
-	s.Plan.Timeline = append(s.Plan.Timeline, plan.Step{Do: do, To: europe})
-	s.Events = append(s.Events, history.Event{Step: plan.Step{Do: do, To: europe}, Former: india, Start: at(from), End: at(until), TookHold: true})
+	step := plan.Step{Do: do, Region: india, From: india, To: europe}
+	s.Plan.Timeline = append(s.Plan.Timeline, step)
+	s.Events = append(s.Events, history.Event{Step: step, Former: india, Start: at(from), End: at(until), TookHold: true})
 	return &s.Events[len(s.Events)-1]
 }
 
@@ -112,6 +114,12 @@ func (s *script) report(from, until float64, region string, status history.Statu
 			sample.Regions[region] = status
 		}
 	}
+}
+
+// join adds a third region, with what has been stored so far.
+func (s *script) join(region string) {
+	s.Regions, s.Stored[region] = append(s.Regions, region), slices.Clone(s.Stored[india])
+	s.report(0, 30, region, history.Status{Owners: s.Owners})
 }
 
 // partition cuts the regions apart from 5 s to 15 s.

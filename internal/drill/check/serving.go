@@ -38,16 +38,10 @@ func (j *judge) stretches() (all []stretch) {
 	var lastEnd time.Duration
 	periods := [][2]time.Duration{{0, j.Stopped}}
 	for _, e := range j.Events {
-		if lastEnd = max(lastEnd, e.End); !e.Do.OnLinks() {
-			continue
-		}
-		periods = append(periods, [2]time.Duration{e.Start, e.End})
-		for _, taken := range j.Events {
-			if taken.Do == plan.Failover && taken.TookHold && e.Start <= taken.End {
-				all = append(all,
-					stretch{taken.End, e.End, j.Plan.City, taken.Former, func(region string) bool { return region == taken.Former }},
-					stretch{taken.End, e.End, j.Plan.City, taken.To, func(region string) bool { return region != taken.Former }})
-			}
+		if lastEnd = max(lastEnd, e.End); e.Do.OnLinks() {
+			periods = append(periods, [2]time.Duration{e.Start, e.End})
+		} else if e.Do == plan.Failover && e.TookHold {
+			all = append(all, j.sides(e)...)
 		}
 	}
 	for _, p := range append(periods, [2]time.Duration{lastEnd, j.Stopped}) {
@@ -60,6 +54,32 @@ func (j *judge) stretches() (all []stretch) {
 			return e.Do.Crashes() && e.Start < s.until && s.from < e.End
 		})
 	})
+}
+
+// sides returns the stretches of a split. The new owner must serve through any link
+// fault, but the former only while it is alone: any peer would tell it of the new epoch.
+func (j *judge) sides(failover history.Event) (sides []stretch) {
+	former := failover.Former
+	cutUntil := map[string]time.Duration{} // by the former owner's peer
+	for _, e := range j.Events {
+		if !e.Do.OnLinks() || e.Start > failover.End {
+			continue
+		}
+		sides = append(sides, stretch{failover.End, e.End, j.Plan.City, failover.To, func(region string) bool { return region != former }})
+		for _, link := range e.Links(j.Regions) {
+			if end := slices.Index(link[:], former); end >= 0 && e.TookHold && (e.Do == plan.Isolate || e.Do == plan.Cut) {
+				peer := link[1-end]
+				cutUntil[peer] = max(cutUntil[peer], e.End)
+			}
+		}
+	}
+	aloneUntil := j.Stopped
+	for _, peer := range j.Regions {
+		if peer != former {
+			aloneUntil = min(aloneUntil, cutUntil[peer])
+		}
+	}
+	return append(sides, stretch{failover.End, aloneUntil, j.Plan.City, former, func(region string) bool { return region == former }})
 }
 
 // serving is P7.
