@@ -111,14 +111,20 @@ func (j *judge) serving(p *Promise) {
 
 // stuckRide returns calls that show a booking waiting long beside a free driver.
 func stuckRide(booked, calls []history.Call) []history.Call {
+	// Only the latest sight of a free driver, and of each booking still waiting, matters.
+	var idle history.Call
+	waiting := map[string]history.Call{}
+	for _, c := range calls {
+		switch id := c.Subject(); {
+		case c.Op == history.Heartbeat && c.Outcome == history.OK && id == "" && c.Start > idle.Start:
+			idle = c
+		case current(c) && c.Booking.State == history.Matching && c.Start > waiting[id].Start:
+			waiting[id] = c
+		}
+	}
 	for _, book := range booked {
-		late := where(calls, func(c history.Call) bool { return c.Outcome == history.OK && c.Start >= book.End+matchLimit })
-		waiting := slices.IndexFunc(late, func(c history.Call) bool {
-			return current(c) && c.Booking.ID == book.Booking.ID && c.Booking.State == history.Matching
-		})
-		idle := slices.IndexFunc(late, func(c history.Call) bool { return c.Op == history.Heartbeat && c.Subject() == "" })
-		if waiting >= 0 && idle >= 0 {
-			return []history.Call{book, late[waiting], late[idle]}
+		if still := waiting[book.Booking.ID]; min(still.Start, idle.Start) >= book.End+matchLimit {
+			return []history.Call{book, still, idle}
 		}
 	}
 	return nil
