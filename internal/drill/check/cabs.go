@@ -3,6 +3,7 @@ package check
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -25,6 +26,7 @@ type cab struct {
 	first, last history.Call
 }
 
+// findCabs lists the cabs in the order in which they were first seen.
 func (j *judge) findCabs() (cabs []cab) {
 	verdicts := map[string][]int32{} // the revisions after which a booking was judged
 	for _, c := range j.Conflicts {
@@ -57,25 +59,35 @@ func (j *judge) findCabs() (cabs []cab) {
 			cabs[i].first = c
 		}
 	}
+	slices.SortStableFunc(cabs, func(a, b cab) int { return cmp.Compare(a.first.End, b.first.End) })
 	return cabs
 }
 
 // A pair is two cabs that have something in common. a was seen first.
 type pair struct{ a, b cab }
 
-// pairs returns every two cabs with the same key.
-func (j *judge) pairs(key func(cab) string) (all []pair) {
-	groups := map[string][]cab{}
-	for _, b := range j.cabs {
-		for _, a := range groups[key(b)] {
-			if a.ID != b.ID || a.Driver != b.Driver {
-				all = append(all, pair{a, b})
+// pairs yields every two cabs with the same key. It forgets a cab once that is
+// over for some later one, and so for all that follow.
+func (j *judge) pairs(key func(cab) string, over func(a, later cab) bool) iter.Seq[pair] {
+	return func(yield func(pair) bool) {
+		groups := map[string][]cab{}
+		for _, b := range j.cabs {
+			earlier := slices.DeleteFunc(groups[key(b)], func(a cab) bool { return over(a, b) })
+			for _, a := range earlier {
+				if (a.ID != b.ID || a.Driver != b.Driver) && !yield(pair{a, b}) {
+					return
+				}
 			}
+			groups[key(b)] = append(earlier, b)
 		}
-		groups[key(b)] = append(groups[key(b)], b)
 	}
-	return all
 }
+
+// mayHaveEnded keeps pairs to the cabs that can overlap. A person has too many rides
+// to compare them all; a booking has few drivers, and takes never.
+func mayHaveEnded(a, later cab) bool { return a.last.Start < later.first.End }
+
+func never(_, _ cab) bool { return false }
 
 // overlap returns when both cabs certainly stood, if ever.
 func (p pair) overlap() (from, until time.Duration, certain bool) {
@@ -105,7 +117,7 @@ func (j *judge) oneDriver(p *Promise) {
 			p.broken(few(j.about[c.Loser.ID]), "Two regions wrote %s, although no failover had split its city", c.Loser.ID)
 		}
 	}
-	for _, two := range j.pairs(func(c cab) string { return c.ID }) {
+	for two := range j.pairs(func(c cab) string { return c.ID }, never) {
 		switch from, until, certain := two.overlap(); {
 		case certain:
 			p.lapsed(j.splitExcuse(from, until, two.a.City), two.calls(), "%s had both %s and %s %s", two.a.ID, two.a.Driver, two.b.Driver, period(from, until))
@@ -141,7 +153,7 @@ func (j *judge) lastWrites(city string, regions []string) (calls []history.Call)
 // oneBooking is P3. Across regions it is only restored as soon as they talk.
 func (j *judge) oneBooking(p *Promise) {
 	p.Examined = len(j.cabs)
-	for _, two := range j.pairs(func(c cab) string { return c.Driver }) {
+	for two := range j.pairs(func(c cab) string { return c.Driver }, mayHaveEnded) {
 		if from, until, certain := two.overlap(); certain {
 			p.lapsed(j.excuse(two, "until their regions had talked"), two.calls(), "%s had both %s and %s %s", two.a.Driver, two.a.ID, two.b.ID, period(from, until))
 		}
@@ -151,7 +163,7 @@ func (j *judge) oneBooking(p *Promise) {
 // oneCab is P4. Across regions it rests on barriers that finish in time.
 func (j *judge) oneCab(p *Promise) {
 	p.Examined = len(j.cabs)
-	for _, two := range j.pairs(func(c cab) string { return c.Rider }) {
+	for two := range j.pairs(func(c cab) string { return c.Rider }, mayHaveEnded) {
 		if from, until, certain := two.overlap(); certain && two.a.ID != two.b.ID {
 			linksUp := ""
 			if max(two.a.first.End-j.orderedAt(two.a), two.b.first.End-j.orderedAt(two.b)) >= barrierLimit {

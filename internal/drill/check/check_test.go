@@ -73,6 +73,12 @@ func TestEachBrokenPromiseIsCaughtWithItsCalls(t *testing.T) {
 			s.ride("bom-ann-1", "dev", 8, 10)
 			s.ride("bom-bob-1", "dev", 9, 9.5)
 		}},
+		{"P3", "dev had both bom-ann-1 and bom-cat-1", func(s *script) { // past a shorter ride, and out of order
+			s.ride("bom-cat-1", "dev", 12, 13)
+			s.ride("bom-dan-1", "dev", 20, 21)
+			s.ride("bom-ann-1", "dev", 8, 14)
+			s.ride("bom-bob-1", "dev", 9, 10)
+		}},
 		{"P3", "dev had both bom-ann-1 and lon-bob-1", func(s *script) {
 			s.ride("bom-ann-1", "dev", 8, 14)
 			s.ride("lon-bob-1", "dev", 9, 14)
