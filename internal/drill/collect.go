@@ -26,7 +26,7 @@ func unless(settled bool, err error) error {
 // collect completes the history with the bookings, the ledger and the conflicts. It
 // waits for them to settle; what has not by then is the checker's business.
 func (r *run) collect(ctx context.Context) {
-	healed := r.Trouble(len(r.Samples)-1) == ""
+	healed := r.trouble == ""
 	var unread error
 	_ = retry(ctx, func(ctx context.Context) error {
 		var settled bool

@@ -65,11 +65,12 @@ func Survey(ctx context.Context, c *cluster.Cluster) (site plan.Site, realCities
 // run is a drill under way.
 type run struct {
 	*history.History
-	drill  Drill
-	scope  scope
-	watch  realCityWatch
-	moving sync.Mutex // one move at a time; it guards owner
-	owner  string     // of the plan's city
+	drill   Drill
+	scope   scope
+	watch   realCityWatch
+	trouble string     // of the latest sample
+	moving  sync.Mutex // one move at a time; it guards owner
+	owner   string     // of the plan's city
 }
 
 // Run runs the drill. If ctx ends it stops early, but still cleans up. It returns
@@ -135,7 +136,7 @@ func (r *run) play(ctx context.Context, people *traffic.Traffic) {
 	}
 	giveUp := r.now() + r.Plan.Expect.HealWithin + calm
 	for troubled := r.now(); !r.drill.Site.Local || ctx.Err() == nil; {
-		if r.observe(context.WithoutCancel(ctx), abort) != "" {
+		if r.observe(context.WithoutCancel(ctx), abort); r.trouble != "" {
 			troubled = r.now()
 		}
 		if healed := r.now() > troubled+calm; healed && (r.now() > r.Plan.Duration || playing.Err() != nil) || !healed && r.now() > giveUp {

@@ -32,16 +32,15 @@ func (r *run) checkHealth(ctx context.Context) error {
 	return nil
 }
 
-// observe takes the next sample, aborts if real cities suffer, and returns the
-// cluster's trouble, if any.
-func (r *run) observe(ctx context.Context, abort func(error)) (trouble string) {
+// observe takes the next sample, and aborts if real cities suffer.
+func (r *run) observe(ctx context.Context, abort func(error)) {
 	_ = wake.Sleep(ctx, sampleEvery)
 	answers, _, _ := r.drill.Cluster.Status(ctx) // the sample shows who did not answer
-	r.Samples = append(r.Samples, r.sample(answers))
+	s := r.sample(answers)
+	r.Samples, r.trouble = append(r.Samples, s), s.TroubleAfter(r.trouble, r.Regions)
 	if rate := r.watch.successRate(answers); rate < r.drill.AbortBelow {
 		abort(fmt.Errorf("only %.0f%% of the latest bookings in real cities succeeded, below the threshold of %.4g%%", 100*rate, 100*r.drill.AbortBelow))
 	}
-	return r.Trouble(len(r.Samples) - 1)
 }
 
 func (r *run) sample(answers statuses) history.Sample {

@@ -69,6 +69,7 @@ func (p *Promise) lapsed(excuse string, calls []history.Call, format string, arg
 type judge struct {
 	*history.History
 	result   Result
+	troubles []string // by sample
 	episodes []episode
 	about    map[string][]history.Call // by booking
 	orders   map[order][]history.Call  // the Book calls
@@ -116,7 +117,7 @@ func Judge(h *history.History) Result {
 
 func newJudge(h *history.History) *judge {
 	j := &judge{
-		History: h, result: Result{Verdict: Pass, Doubts: append([]string{}, h.Problems...)}, episodes: findEpisodes(h),
+		History: h, result: Result{Verdict: Pass, Doubts: append([]string{}, h.Problems...)}, troubles: h.Troubles(),
 		about: map[string][]history.Call{}, orders: map[order][]history.Call{}, stored: map[string]history.Booking{},
 	}
 	for _, c := range h.Calls {
@@ -135,7 +136,7 @@ func newJudge(h *history.History) *judge {
 			}
 		}
 	}
-	j.cabs = j.findCabs()
+	j.episodes, j.cabs = j.findEpisodes(), j.findCabs()
 	return j
 }
 

@@ -77,7 +77,7 @@ func (j *judge) healSeconds() *float64 {
 // healthyAfter returns when the cluster was next healthy, and not just for one sample.
 func (j *judge) healthyAfter(t time.Duration) (time.Duration, bool) {
 	for i, s := range j.Samples {
-		if s.At > t && j.Trouble(i) == "" && j.Trouble(min(i+1, len(j.Samples)-1)) == "" {
+		if s.At > t && j.troubles[i] == "" && j.troubles[min(i+1, len(j.Samples)-1)] == "" {
 			return s.At, true
 		}
 	}
@@ -133,8 +133,8 @@ func (j *judge) expect() {
 }
 
 func (j *judge) lastTrouble() string {
-	for i := range slices.Backward(j.Samples) {
-		if trouble := j.Trouble(i); trouble != "" {
+	for _, trouble := range slices.Backward(j.troubles) {
+		if trouble != "" {
 			return trouble
 		}
 	}

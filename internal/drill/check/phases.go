@@ -20,16 +20,16 @@ const (
 // not, until the regions were healthy again and had had their grace.
 type episode struct{ from, until time.Duration }
 
-func findEpisodes(h *history.History) (episodes []episode) {
+func (j *judge) findEpisodes() (episodes []episode) {
 	var parts []episode
-	for _, e := range h.Events {
+	for _, e := range j.Events {
 		if e.Do != plan.Move { // a handover suspends no promise
 			parts = append(parts, episode{e.Start, e.End + grace})
 		}
 	}
 	var previous time.Duration
-	for i, s := range h.Samples {
-		if h.Trouble(i) != "" {
+	for i, s := range j.Samples {
+		if j.troubles[i] != "" {
 			parts = append(parts, episode{previous - silence, s.At + grace})
 		}
 		previous = s.At

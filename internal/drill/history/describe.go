@@ -14,11 +14,21 @@ import (
 // maxLag is how far behind a healthy region may be.
 const maxLag = time.Second
 
-// Trouble says what was wrong at the ith sample, or is empty. Bookings that await a
+// Troubles says what was wrong at each sample, or is empty there.
+func (h *History) Troubles() []string {
+	troubles, previous := make([]string, len(h.Samples)), ""
+	for i, s := range h.Samples {
+		troubles[i] = s.TroubleAfter(previous, h.Regions)
+		previous = troubles[i]
+	}
+	return troubles
+}
+
+// TroubleAfter is Trouble, given that of the sample before. Bookings that await a
 // verdict are routine, and count only as the tail of some other trouble.
-func (h *History) Trouble(i int) string {
-	unjudged := h.Samples[i].unjudged()
-	if trouble := h.Samples[i].Trouble(h.Regions); trouble != "" || unjudged == 0 || i == 0 || h.Trouble(i-1) == "" {
+func (s Sample) TroubleAfter(previous string, regions []string) string {
+	unjudged := s.unjudged()
+	if trouble := s.Trouble(regions); trouble != "" || unjudged == 0 || previous == "" {
 		return trouble
 	}
 	return fmt.Sprintf("%d bookings await the reconciler", unjudged)
