@@ -62,19 +62,11 @@ type Region struct {
 	MaxLagSeconds float64 `json:"maxLagSeconds"`
 }
 
-// Story is a conflict, with the calls that led to it and how its bookings ended.
-type Story struct {
-	history.Conflict
-	Headline string            `json:"headline"`
-	Calls    []history.Call    `json:"calls"`
-	Ends     []history.Booking `json:"ends"`
-}
-
 // New judges a history.
 func New(h *history.History) *Report {
 	r := &Report{
 		Drill: h.Plan.Name, About: h.Plan.About, Seed: h.Seed, Began: h.Began.UTC(), Seconds: seconds(h.Stopped),
-		Result: check.Judge(h), Steps: []Step{}, Stories: []Story{}, history: h,
+		Result: check.Judge(h), Steps: []Step{}, Stories: stories(h), history: h,
 	}
 	r.Passed = r.Verdict == check.Pass
 	for _, e := range h.Events {
@@ -87,9 +79,6 @@ func New(h *history.History) *Report {
 			region.MaxLagSeconds = max(region.MaxLagSeconds, seconds(s.Regions[name].Lag))
 		}
 		r.Regions = append(r.Regions, region)
-	}
-	for _, c := range h.Conflicts {
-		r.Stories = append(r.Stories, tell(h, c))
 	}
 	return r
 }
@@ -129,28 +118,6 @@ func (t tally) percentile(p float64) float64 {
 		return 0
 	}
 	return float64(t.latencies[int(math.Ceil(p/100*float64(len(t.latencies))))-1].Microseconds()) / 1000
-}
-
-func tell(h *history.History, c history.Conflict) Story {
-	s := Story{Conflict: c, Headline: "The ride of " + c.Loser.Rider + " was written on both sides"}
-	switch c.Rule {
-	case "RIDER":
-		s.Headline = c.Loser.Rider + " had two bookings"
-	case "DRIVER":
-		s.Headline = c.Loser.Driver + " had two bookings"
-	}
-	involved := func(id string) bool { return id == c.Winner.ID || id == c.Loser.ID }
-	for _, call := range h.Calls {
-		if call.Op != history.Get && call.Op != history.Heartbeat && involved(call.Subject()) {
-			s.Calls = append(s.Calls, call)
-		}
-	}
-	for _, b := range h.Stored[c.Region] {
-		if involved(b.ID) {
-			s.Ends = append(s.Ends, b)
-		}
-	}
-	return s
 }
 
 // Save writes the history and both reports into a directory.

@@ -63,6 +63,19 @@ func TestRegionsAreSummedUpFromTheCalls(t *testing.T) {
 	}, New(twoCabs()).Regions)
 }
 
+func TestAStoryHasItsBookingsCallsOnceAndInOrder(t *testing.T) {
+	h := twoCabs()
+	cabs := h.Stored["india"]
+	h.Conflicts = []history.Conflict{
+		{Rule: "RIDER", Region: "india", Winner: cabs[1], Loser: cabs[0]},
+		{Rule: "FORK", Region: "india", Winner: cabs[1], Loser: cabs[1]},
+	}
+	assert.Equal(t, []Story{
+		{h.Conflicts[0], hostile + " had two bookings", []history.Call{h.Calls[0], h.Calls[2]}, cabs},
+		{h.Conflicts[1], "The ride of " + hostile + " was written on both sides", h.Calls[2:3], cabs[1:]},
+	}, New(h).Stories)
+}
+
 func TestASavedHistoryGivesTheSameReport(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, New(twoCabs()).Save(dir))
