@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,29 +16,27 @@ import (
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-// unless fails with err, or else unless the run's bookings have settled.
-func unless(settled bool, err error) error {
-	if err == nil && !settled {
-		return errors.New("the run's bookings have not settled")
-	}
-	return err
-}
-
 // collect completes the history with the bookings, the ledger and the conflicts. It
-// waits for them to settle; what has not by then is the checker's business.
+// waits for a healthy cluster to settle them, and notes it if they do not.
 func (r *run) collect(ctx context.Context) {
-	healed := r.trouble == ""
-	var unread error
-	_ = retry(ctx, func(ctx context.Context) error {
-		var settled bool
-		if r.Stored, settled, unread = r.scope.sweep(ctx); r.Cards && unread == nil {
+	var unsettled, unread error
+	_ = retry(ctx, func(ctx context.Context) error { // both of its errors are noted below
+		if r.Stored, unsettled, unread = r.scope.sweep(ctx); r.Cards && unread == nil {
 			r.Intents, unread = r.readLedger(ctx)
 		}
-		return unless(!healed || settled && !slices.ContainsFunc(r.Intents, history.Intent.Held), unread)
+		if i := slices.IndexFunc(r.Intents, history.Intent.Held); i >= 0 && unsettled == nil {
+			unsettled = fmt.Errorf("the provider still holds %s", r.Intents[i].ID)
+		}
+		if r.trouble != "" {
+			return unread
+		}
+		return cmp.Or(unread, unsettled)
 	})
 	if unread != nil {
 		r.note(unread)
 		r.Cards = false // without its ledger, payment cannot be judged
+	} else if unsettled != nil {
+		r.note(fmt.Errorf("the run's bookings have not settled: %w", unsettled))
 	}
 
 	conflicts, err := r.scope.closeConflicts(ctx)
@@ -53,10 +52,10 @@ func (r *run) collect(ctx context.Context) {
 }
 
 // sweep reads the run's bookings in every region, and ends the open ones. They are
-// settled once all have ended, are paid for, and are the same everywhere.
-func (s scope) sweep(ctx context.Context) (stored map[string][]history.Booking, settled bool, err error) {
+// unsettled until all have ended, are paid for, and are the same everywhere.
+func (s scope) sweep(ctx context.Context) (stored map[string][]history.Booking, unsettled, unread error) {
 	lists, failures, _ := cluster.Ask(ctx, s.cluster.Names, patience, s.bookings)
-	stored, settled = map[string][]history.Booking{}, true
+	stored = map[string][]history.Booking{}
 	for region, bookings := range lists {
 		stored[region] = make([]history.Booking, len(bookings))
 		for i, b := range bookings {
@@ -65,12 +64,23 @@ func (s scope) sweep(ctx context.Context) (stored map[string][]history.Booking, 
 	}
 	for _, region := range s.cluster.Names {
 		if failures[region] != nil {
-			return stored, false, fmt.Errorf("read the bookings of %s: %w", region, failures[region])
+			return stored, nil, fmt.Errorf("read the bookings of %s: %w", region, failures[region])
 		}
-		settled = settled && !s.endRides(ctx, region, lists[region]) && !slices.ContainsFunc(lists[region], unpaid) &&
-			slices.Equal(stored[region], stored[s.cluster.Names[0]])
+		if unsettled == nil {
+			unsettled = cmp.Or(s.endRides(ctx, region, lists[region]), findUnpaid(lists[region]))
+		}
+		if first := s.cluster.Names[0]; unsettled == nil && !slices.Equal(stored[region], stored[first]) {
+			unsettled = fmt.Errorf("%s and %s have different versions", first, region)
+		}
 	}
-	return stored, settled, nil
+	return stored, unsettled, nil
+}
+
+func findUnpaid(bookings []*onecabv1.Booking) error {
+	if i := slices.IndexFunc(bookings, unpaid); i >= 0 {
+		return fmt.Errorf("the payment of %s is still open", bookings[i].GetId())
+	}
+	return nil
 }
 
 func unpaid(b *onecabv1.Booking) bool {

@@ -49,8 +49,8 @@ func Guard(ctx context.Context, in io.Reader) error {
 	}
 	defer s.cluster.Close()
 	err = errors.Join(s.restoreLinks(ctx), s.returnCity(ctx), retry(ctx, func(ctx context.Context) error {
-		_, settled, err := s.sweep(ctx)
-		return unless(settled, err)
+		_, unsettled, unread := s.sweep(ctx)
+		return errors.Join(unread, unsettled)
 	}))
 	_, closing := s.closeConflicts(ctx)
 	return errors.Join(err, closing)

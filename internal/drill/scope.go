@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,21 +85,25 @@ func (s scope) bookings(ctx context.Context, region string) (all []*onecabv1.Boo
 	return slices.DeleteFunc(all, func(b *onecabv1.Booking) bool { return b.GetVehicleType() != s.Run }), nil
 }
 
-// endRides cancels or completes those of some bookings that are open, and reports
-// whether there were any. Whoever calls it looks again, so failures can pass.
-func (s scope) endRides(ctx context.Context, region string, bookings []*onecabv1.Booking) (open bool) {
+// endRides cancels or completes those of some bookings that are open. If there were
+// any it names one, since even a success calls for another look.
+func (s scope) endRides(ctx context.Context, region string, bookings []*onecabv1.Booking) error {
+	var failed, open error
 	for _, b := range bookings {
+		var err error
 		switch state := history.BookingOf(b).State; {
 		case state.Ended():
 			continue
 		case state == history.InTrip || state == history.UnderReview:
-			_, _ = s.cluster.At(region).CloseReview(ctx, &onecabv1.CloseReviewRequest{BookingId: b.GetId(), State: onecabv1.BookingState_BOOKING_STATE_COMPLETED})
+			_, err = s.cluster.At(region).CloseReview(ctx, &onecabv1.CloseReviewRequest{BookingId: b.GetId(), State: onecabv1.BookingState_BOOKING_STATE_COMPLETED})
 		default:
-			_, _ = s.cluster.At(region).CancelBooking(ctx, &onecabv1.CancelBookingRequest{BookingId: b.GetId(), Note: "the drill is over"})
+			_, err = s.cluster.At(region).CancelBooking(ctx, &onecabv1.CancelBookingRequest{BookingId: b.GetId(), Note: "the drill is over"})
 		}
-		open = true
+		if open = fmt.Errorf("%s was still open", b.GetId()); err != nil {
+			failed = fmt.Errorf("%s could not be ended: %w", b.GetId(), err)
+		}
 	}
-	return open
+	return cmp.Or(failed, open)
 }
 
 // closeConflicts returns the run's conflicts, oldest first, and closes those that

@@ -107,6 +107,7 @@ func Judge(h *history.History) Result {
 		}
 		j.result.Promises = append(j.result.Promises, p)
 	}
+	j.doubtOpenRides()
 	j.measure()
 	j.expect()
 	if j.result.Verdict == Pass && len(j.result.Doubts) > 0 {

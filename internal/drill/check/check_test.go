@@ -308,6 +308,19 @@ func TestAFormerOwnerMustServeOnlyWhileAllItsLinksAreCut(t *testing.T) {
 	}
 }
 
+func TestARideLeftOpenIsNoPass(t *testing.T) {
+	for cards, p5 := range map[bool]Verdict{true: Inconclusive, false: Unchecked} {
+		result := judged(func(s *script) {
+			s.call(29, history.Book, "bom-ann-1", history.Matching, "")
+			s.ends("bom-ann-1", history.Matching, "")
+			s.Cards, s.Intents[len(s.Intents)-1].Status = cards, "requires_capture"
+		})
+		assert.Equal(t, Inconclusive, result.Verdict)
+		assert.Equal(t, p5, result.Promises[4].Verdict)
+		assert.Equal(t, []string{"1 of the rides never ended, such as bom-ann-1, which is MATCHING"}, result.Doubts)
+	}
+}
+
 func TestADrillThatProvesTooLittleIsInconclusive(t *testing.T) {
 	for doubt, write := range map[string]func(*script){
 		"the isolate at 5.00 s did not take hold": func(s *script) { s.step(plan.Isolate, 5, 15).TookHold = false },

@@ -88,6 +88,21 @@ func successRate(calls []history.Call) float64 {
 	return 1 - float64(len(where(calls, history.Call.Failed)))/float64(max(len(calls), 1))
 }
 
+// doubtOpenRides doubts a drill that could not end its rides: nothing shows how they,
+// and their holds, would have ended.
+func (j *judge) doubtOpenRides() {
+	var open []string
+	for id, b := range j.stored {
+		if !b.State.Ended() {
+			open = append(open, id)
+		}
+	}
+	if len(open) > 0 {
+		id := slices.Min(open)
+		j.doubt("%d of the rides never ended, such as %s, which is %s", len(open), id, j.stored[id].Standing())
+	}
+}
+
 // expect checks that each step took hold under load, and the plan's expectations.
 func (j *judge) expect() {
 	if missed := len(j.Plan.Timeline) - len(j.Events); missed > 0 {

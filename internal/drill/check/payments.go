@@ -55,6 +55,8 @@ func (j *judge) onePayment(p *Promise) {
 			p.broken(calls, "%s was completed and never charged", id)
 		case len(charges) > 0 && b.State != history.Completed:
 			p.broken(calls, "%s is %s, but was charged: %s", id, b.State, charges[0])
+		case len(held) > 0: // its ride is open, which is a doubt already
+			p.Verdict = Inconclusive
 		}
 	}
 }
