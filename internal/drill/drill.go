@@ -20,8 +20,6 @@ import (
 
 const (
 	sampleEvery = 250 * time.Millisecond
-	// calm is how long traffic goes on after a heal, to show what was restored.
-	calm = 3 * time.Second
 	// patience bounds each wait for the cluster that the plan does not.
 	patience = 20 * time.Second
 )
@@ -134,12 +132,15 @@ func (r *run) play(ctx context.Context, people *traffic.Traffic) {
 		r.say("Stopping early: %v", context.Cause(playing))
 		r.note(r.scope.restoreLinks(context.WithoutCancel(ctx)))
 	}
-	giveUp := r.now() + r.Plan.Expect.HealWithin + calm
-	for troubled := r.now(); !r.drill.Site.Local || ctx.Err() == nil; {
+	for latest := (spell{r.now(), r.now()}); !r.drill.Site.Local || ctx.Err() == nil; {
 		if r.observe(context.WithoutCancel(ctx), abort); r.trouble != "" {
-			troubled = r.now()
+			latest.troubled(r.now())
 		}
-		if healed := r.now() > troubled+calm; healed && (r.now() > r.Plan.Duration || playing.Err() != nil) || !healed && r.now() > giveUp {
+		if latest.outlasts(r.Plan.Expect.HealWithin, r.now()) {
+			r.note(fmt.Errorf("the drill gave up on a cluster that had been in trouble since %s", history.Seconds(latest.began)))
+			break
+		}
+		if latest.over(r.now()) && (r.now() > r.Plan.Duration || playing.Err() != nil) {
 			break
 		}
 	}
