@@ -156,10 +156,15 @@ func health(s history.Sample, region string) (class, tip string) {
 
 // buckets tallies the calls that entered at a region, or at any if that is empty.
 func (c canvas) buckets(region string) (all []tally) {
-	for from := time.Duration(0); from < c.span; from += c.bucket {
-		all = append(all, tallyOf(c.Calls, func(call history.Call) bool {
-			return (region == "" || call.Region == region) && from <= call.Start && call.Start < from+c.bucket
-		}))
+	rated := make([][]history.Call, c.span/c.bucket)
+	for _, call := range c.Calls {
+		if call.Rated() && 0 <= call.Start && call.Start < c.span {
+			i := call.Start / c.bucket
+			rated[i] = append(rated[i], call)
+		}
+	}
+	for _, calls := range rated {
+		all = append(all, tallyOf(calls, func(call history.Call) bool { return region == "" || call.Region == region }))
 	}
 	return all
 }
