@@ -40,7 +40,11 @@ func Mount(api http.Handler) http.Handler {
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			w.Header().Set("Referrer-Policy", "no-referrer")
 			w.Header().Set("Cache-Control", "no-cache")
-			files.ServeHTTP(w, r)
+			if path == root+"currencies.js" {
+				serveCurrencies(w)
+			} else {
+				files.ServeHTTP(w, r)
+			}
 		default:
 			api.ServeHTTP(w, r)
 		}

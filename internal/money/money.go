@@ -5,6 +5,7 @@ package money
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"math/big"
 	"regexp"
@@ -13,19 +14,27 @@ import (
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-// Decimals returns how many decimals a currency has. Package x/text/currency has
-// the ones in everyday use, which for the rupiah and others are not ISO's.
+// UsualDecimals is how many decimals most currencies have.
+const UsualDecimals = 2
+
+// unusual holds the others. Package x/text/currency and browsers have the decimals
+// in everyday use, which for the rupiah and others are not ISO's.
+var unusual = map[string]int{
+	"BIF": 0, "CLP": 0, "DJF": 0, "GNF": 0, "ISK": 0, "JPY": 0, "KMF": 0, "KRW": 0, "PYG": 0,
+	"RWF": 0, "UGX": 0, "UYI": 0, "VND": 0, "VUV": 0, "XAF": 0, "XOF": 0, "XPF": 0,
+	"BHD": 3, "IQD": 3, "JOD": 3, "KWD": 3, "LYD": 3, "OMR": 3, "TND": 3,
+	"CLF": 4, "UYW": 4,
+}
+
+// UnusualDecimals returns the decimals of each currency that does not have the usual number.
+func UnusualDecimals() map[string]int { return maps.Clone(unusual) }
+
+// Decimals returns how many decimals a currency has.
 func Decimals(code string) int {
-	switch code {
-	case "BIF", "CLP", "DJF", "GNF", "ISK", "JPY", "KMF", "KRW", "PYG", "RWF", "UGX", "UYI", "VND", "VUV", "XAF", "XOF", "XPF":
-		return 0
-	case "BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND":
-		return 3
-	case "CLF", "UYW":
-		return 4
-	default:
-		return 2
+	if decimals, ok := unusual[code]; ok {
+		return decimals
 	}
+	return UsualDecimals
 }
 
 func scale(code string) *big.Rat { return new(big.Rat).SetFloat64(math.Pow10(Decimals(code))) }

@@ -1,5 +1,7 @@
 // Puts values into words.
 
+import { decimals } from "./currencies.js"; // written by the node, in currencies.go
+
 /** @import { Money } from "./types.js" */
 
 export const NONE = "–";
@@ -39,8 +41,9 @@ export const words = (value) => value.split("_").slice(2).join(" ").toLowerCase(
 /** @param {string[]} items */
 export const list = (items) => new Intl.ListFormat("en-GB").format(items);
 
-/** @param {Money} money */
+/** The API counts in the minor units of ISO 4217, which are not always Intl's. @param {Money} money */
 export function money({ currencyCode, amountMinor }) {
-  const format = new Intl.NumberFormat("en", { style: "currency", currency: currencyCode });
-  return format.format(Number(amountMinor) / 10 ** (format.resolvedOptions().maximumFractionDigits ?? 2));
+  const digits = decimals(currencyCode);
+  const options = { style: "currency", currency: currencyCode, minimumFractionDigits: digits, maximumFractionDigits: digits };
+  return new Intl.NumberFormat("en", options).format(Number(amountMinor) / 10 ** digits);
 }
