@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -68,18 +69,11 @@ func (s adminService) ListReceipts(ctx context.Context, req *onecabv1.ListReceip
 	if err != nil {
 		return nil, err
 	}
-	res := &onecabv1.ListReceiptsResponse{}
-	for _, split := range splits {
-		if req.GetCityId() != "" && req.GetCityId() != split.City {
-			continue
-		}
-		receipt, err := reconcile.Receipt(ctx, s.Store, split)
-		if err != nil {
-			return nil, err
-		}
-		res.Receipts = append(res.Receipts, receipt)
+	if city := req.GetCityId(); city != "" {
+		splits = slices.DeleteFunc(splits, func(split ledger.Split) bool { return split.City != city })
 	}
-	return res, nil
+	receipts, err := reconcile.Receipts(ctx, s.Store, splits)
+	return &onecabv1.ListReceiptsResponse{Receipts: receipts}, err
 }
 
 func (s adminService) ListReviews(ctx context.Context, req *onecabv1.ListReviewsRequest) (*onecabv1.ListReviewsResponse, error) {

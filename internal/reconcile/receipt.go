@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -24,12 +23,55 @@ var gravity = []onecabv1.ConflictOutcome{
 	onecabv1.ConflictOutcome_CONFLICT_OUTCOME_UNDER_REVIEW,
 }
 
-// Receipt accounts for one of the region's failovers. It is read from the logs,
-// so keeping it costs the write path nothing.
-func Receipt(ctx context.Context, s *store.Store, split ledger.Split) (*onecabv1.Receipt, error) {
+// account is a split, with the bookings that each side wrote during it.
+type account struct {
+	split         ledger.Split
+	former, taker map[booking.Digest]bool
+}
+
+// Receipts accounts for some of the region's failovers, each of another city. They
+// are read from the logs, so keeping them costs the write path nothing.
+func Receipts(ctx context.Context, s *store.Store, splits []ledger.Split) ([]*onecabv1.Receipt, error) {
+	accounts := map[string]account{}
+	for _, split := range splits {
+		accounts[split.City] = account{split, map[booking.Digest]bool{}, map[booking.Digest]bool{}}
+	}
+	err := s.EachRecord(ctx, splits, func(region string, payload []byte, cities []string) {
+		for _, b := range ledger.ReadNews(payload).Versions {
+			if slices.Contains(cities, b.ID.City) {
+				accounts[b.ID.City].enter(region, b)
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	receipts := make([]*onecabv1.Receipt, len(splits))
+	for i, split := range splits {
+		if receipts[i], err = accounts[split.City].receipt(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	return receipts, nil
+}
+
+// enter takes note of a version in a region's log.
+func (a account) enter(region string, b *booking.Booking) {
+	switch {
+	case region == a.split.Former && b.Change.Epoch < a.split.Epoch:
+		a.former[b.ID.Digest] = true
+	case region == a.split.Taker && b.Change.Epoch >= a.split.Epoch && b.Change.Actor != ledger.Reconciler:
+		a.taker[b.ID.Digest] = true
+	}
+}
+
+// receipt adds what has become of the bookings.
+func (a account) receipt(ctx context.Context, s *store.Store) (*onecabv1.Receipt, error) {
+	split, former, taker := a.split, a.former, a.taker
 	receipt := &onecabv1.Receipt{
 		CityId: split.City, Epoch: int32(split.Epoch), FormerRegion: split.Former, TakingRegion: split.Taker,
 		FailoverTime: timestamppb.New(split.Began), Outcomes: map[string]onecabv1.ConflictOutcome{},
+		FormerWrote: int32(len(former)), TakerWrote: int32(len(taker)),
 	}
 	if !split.Healed.IsZero() {
 		receipt.HealTime = timestamppb.New(split.Healed)
@@ -39,23 +81,6 @@ func Receipt(ctx context.Context, s *store.Store, split ledger.Split) (*onecabv1
 		return nil, err
 	}
 	receipt.Unjudged = census.Unsettled
-
-	former, taker := map[booking.Digest]bool{}, map[booking.Digest]bool{}
-	err = s.EachRecord(ctx, split.Began, cmp.Or(split.Healed, store.EndOfTime), func(r ledger.Record) {
-		for _, b := range ledger.ReadNews(r.Payload).Versions {
-			switch {
-			case b.ID.City != split.City:
-			case r.Region == split.Former && b.Change.Epoch < split.Epoch:
-				former[b.ID.Digest] = true
-			case r.Region == split.Taker && b.Change.Epoch >= split.Epoch && b.Change.Actor != ledger.Reconciler:
-				taker[b.ID.Digest] = true
-			}
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	receipt.FormerWrote, receipt.TakerWrote = int32(len(former)), int32(len(taker))
 
 	gravest := map[booking.Digest]int{}
 	for digest := range former {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -56,13 +57,33 @@ func (s *Store) LastWritten(ctx context.Context, region string) (written time.Ti
 	return written, err
 }
 
-// EachRecord visits the records of all regions that were stored within a span.
-func (s *Store) EachRecord(ctx context.Context, from, to time.Time, visit func(ledger.Record)) error {
-	_, err := collect(ctx, s, func(row pgx.CollectableRow) (struct{}, error) {
-		r, err := scanRecord(row)
-		visit(r)
-		return struct{}{}, err
-	}, `SELECT `+recordColumns+` FROM log WHERE stored_at BETWEEN $1 AND $2`, from, to)
+// EachRecord visits, once each, the records that either side of a split wrote and
+// that were stored while it lasted. It names the cities of all such splits.
+func (s *Store) EachRecord(ctx context.Context, splits []ledger.Split, visit func(region string, payload []byte, cities []string)) error {
+	var (
+		cities, formers, takers []string
+		began, ended            []time.Time
+	)
+	for _, split := range splits {
+		cities, formers, takers = append(cities, split.City), append(formers, split.Former), append(takers, split.Taker)
+		began, ended = append(began, split.Began), append(ended, cmp.Or(split.Healed, EndOfTime))
+	}
+	// The first condition only lets the index narrow the search.
+	rows, _ := s.reads.Query(ctx, `WITH split (city, former, taker, began, ended) AS (
+			SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::timestamptz[]))
+		SELECT region, payload, cities FROM log, LATERAL (
+			SELECT array_agg(city) AS cities FROM split WHERE region IN (former, taker) AND stored_at BETWEEN began AND ended) AS during
+		WHERE stored_at BETWEEN (SELECT min(began) FROM split) AND (SELECT max(ended) FROM split) AND cities IS NOT NULL`,
+		cities, formers, takers, began, ended) // rows carries the error
+	var (
+		region  string
+		payload []byte
+		during  []string
+	)
+	_, err := pgx.ForEachRow(rows, []any{&region, &payload, &during}, func() error {
+		visit(region, payload, during)
+		return nil
+	})
 	return err
 }
 
