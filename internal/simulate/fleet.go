@@ -1,7 +1,6 @@
 package simulate
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -11,7 +10,6 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/wake"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
@@ -22,7 +20,6 @@ const (
 	heartbeatBatch = 1000
 	// nearbyDegrees is about 300 m.
 	nearbyDegrees = 0.003
-	goodbyeTime   = 3 * time.Second
 )
 
 // fleet is one city's simulated drivers. It grows with demand: for each rider an
@@ -105,45 +102,4 @@ func (f *fleet) heartbeatAll() {
 		_, err := f.api.BatchHeartbeat(f.shift, &onecabv1.BatchHeartbeatRequest{Heartbeats: batch})
 		f.note(err)
 	}
-}
-
-// work takes every offer until the shift ends.
-func (f *fleet) work(d *driver) {
-	offers, err := f.api.WatchDriver(f.shift, &onecabv1.WatchDriverRequest{DriverId: d.id, CityId: f.city})
-	for answered := ""; err == nil; {
-		var news *onecabv1.WatchDriverResponse
-		if news, err = offers.Recv(); news.GetOffer() != nil && news.GetOffer().GetId() != answered {
-			answered = news.GetOffer().GetId()
-			f.update(d, func() { d.driving = true })
-			f.note(f.drive(d, news.GetOffer()))
-			f.update(d, func() { d.driving, d.at = false, news.GetOffer().GetDropoff() })
-		}
-	}
-	f.note(err)
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(f.shift), goodbyeTime)
-	defer cancel()
-	_, _ = f.api.GoOffline(ctx, &onecabv1.GoOfflineRequest{DriverId: d.id, CityId: f.city}) // else the driver times out
-}
-
-// drive takes one ride from offer to end. The end of the shift only cuts it short.
-func (f *fleet) drive(d *driver, offer *onecabv1.Offer) error {
-	ctx, id := context.WithoutCancel(f.shift), offer.GetBookingId()
-	accepted, err := f.api.AcceptOffer(ctx, &onecabv1.AcceptOfferRequest{BookingId: id, DriverId: d.id, OfferId: offer.GetId()})
-	if err != nil || accepted.GetBooking().GetState() != booking.Assigned {
-		return err
-	}
-	p := cmp.Or(f.progressOf(accepted.GetBooking().GetRiderId()), &progress{})
-	wake.Nudge(p.accepted)
-	if _, err := f.api.Arrive(ctx, &onecabv1.ArriveRequest{BookingId: id, DriverId: d.id}); err != nil {
-		return err
-	}
-	if _, err := f.api.StartTrip(ctx, &onecabv1.StartTripRequest{BookingId: id, DriverId: d.id}); err != nil {
-		return err
-	}
-	_ = wake.Sleep(f.shift, f.scale(min(p.ride.Duration, maxDuration)))
-	if _, err := f.api.CompleteTrip(ctx, &onecabv1.CompleteTripRequest{BookingId: id, DriverId: d.id}); err != nil {
-		return err
-	}
-	wake.Nudge(p.ended)
-	return nil
 }
