@@ -2,10 +2,8 @@ package simulate
 
 import (
 	"context"
-	"errors"
 
 	"github.com/paulmach/orb"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/onecab/onecab/internal/cluster"
 	"github.com/onecab/onecab/internal/money"
@@ -14,7 +12,7 @@ import (
 	"github.com/onecab/onecab/pkg/client"
 )
 
-// Plan asks the cluster which city each trip starts in, and returns the rides to
+// Plan finds out which city each trip starts in, and returns the rides to
 // book. It notes the trips that start in none as skipped.
 func Plan(ctx context.Context, c *cluster.Cluster, file *tripfile.File, currency string) ([]Ride, error) {
 	cities, err := c.Cities(ctx)
@@ -25,33 +23,17 @@ func Plan(ctx context.Context, c *cluster.Cluster, file *tripfile.File, currency
 	for _, city := range cities {
 		byID[city.GetId()] = city
 	}
-	// Some cities publish only the centres of their districts, so points repeat.
-	located := map[orb.Point]*string{}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(flatOut)
-	for _, trip := range file.Trips {
-		if located[trip.Pickup] != nil {
-			continue
-		}
-		id := new(string)
-		located[trip.Pickup] = id
-		group.Go(func() error {
-			res, err := c.Backend("").ResolveCity(ctx, &onecabv1.ResolveCityRequest{Point: point(trip.Pickup)})
-			if err == nil {
-				*id = res.GetCities()[0].GetId()
-			} else if !errors.Is(err, client.OutsideServiceArea) {
-				return err
-			}
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
+	located, err := locate(ctx, c, cities, file.Trips)
+	if err != nil {
 		return nil, err
 	}
 
 	var rides []Ride
-	for _, trip := range file.Trips {
-		r := Ride{City: byID[*located[trip.Pickup]], Pickup: point(trip.Pickup), Dropoff: point(trip.Dropoff), Start: trip.Start, Duration: trip.Duration}
+	for i, trip := range file.Trips {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		r := Ride{City: byID[*located[i]], Pickup: point(trip.Pickup), Dropoff: point(trip.Dropoff), Start: trip.Start, Duration: trip.Duration}
 		if r.City == nil {
 			file.Skip("pickup is outside every city", trip.Line)
 			continue
