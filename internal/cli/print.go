@@ -12,6 +12,7 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -42,7 +43,9 @@ func messages[M proto.Message](list []M) []message {
 // page is text whose tab-separated cells line up.
 type page struct{ io.Writer }
 
-func (p page) line(format string, args ...any) { _, _ = fmt.Fprintf(p, format+"\n", args...) }
+func (p page) line(format string, args ...any) {
+	_, _ = fmt.Fprintln(p, inert(fmt.Sprintf(format, args...)))
+}
 
 // print writes the command's result: value as JSON, or what text says.
 func (a *app) print(value any, text func(page)) error {
@@ -79,7 +82,7 @@ func (a *app) noteMissing(regions []string) {
 }
 
 func (a *app) printError(err error) {
-	result := object{"message": err.Error()}
+	result := object{"message": inert(err.Error())} // JSON escapes only some controls
 	a.notef("onecab: %v", err)
 	if failure, ok := errors.AsType[*client.Error](err); ok {
 		result["reason"], result["metadata"] = failure.Reason, failure.Details
@@ -96,12 +99,31 @@ func (a *app) printError(err error) {
 	}
 }
 
-// plain quotes users' text that would otherwise act on the terminal.
+// inert spells out whatever would act on the terminal, other than newlines and
+// tabs. Errors need it: any of them may repeat a file's or a caller's text.
+func inert(text string) string {
+	var out strings.Builder
+	for text != "" {
+		_, size := utf8.DecodeRuneInString(text)
+		char := text[:size]
+		if text = text[size:]; char != "\n" && char != "\t" && !printable(char) {
+			char = strings.Trim(strconv.Quote(char), `"`)
+		}
+		out.WriteString(char)
+	}
+	return out.String()
+}
+
+// plain quotes users' text that would otherwise act on the terminal or the layout.
 func plain(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+	if !printable(text) {
 		return strconv.Quote(text)
 	}
 	return text
+}
+
+func printable(text string) bool {
+	return utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
 }
 
 func clock(t *timestamppb.Timestamp) string { return t.AsTime().Format("2006-01-02 15:04:05Z") }
