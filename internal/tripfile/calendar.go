@@ -13,9 +13,13 @@ type dateOrder int
 const (
 	monthFirst dateOrder = iota
 	dayFirst
+	yearFirst // of two digits, and then the month
+	orderCount
 )
 
-func (o dateOrder) String() string { return [...]string{"month first", "day first"}[o] }
+func (o dateOrder) String() string {
+	return [...]string{"month first", "day first", "year first"}[o]
+}
 
 // dottedDate is written day first wherever it is written.
 var dottedDate = regexp.MustCompile(`^\d\d?\. ?\d\d?\.`)
@@ -25,9 +29,11 @@ var dottedDate = regexp.MustCompile(`^\d\d?\. ?\d\d?\.`)
 type calendar struct {
 	order     dateOrder
 	known     bool
-	proof     sighting // the date that proved the order; zero if Options gave it
-	doubt     sighting // the first date that reads both ways
-	undecided []undecidedTrip
+	proof     sighting        // the date that proved the order; zero if Options gave it
+	doubt     sighting        // the first date that reads both ways
+	undecided []undecidedTrip // read day first
+	scheduled int             // how many trips have a start
+	year      *yearQuestion   // nil once the year is known to stand where order says
 }
 
 type sighting struct {
@@ -35,23 +41,29 @@ type sighting struct {
 	text string
 }
 
-// undecidedTrip is the day-first reading of the trip at index.
+// undecidedTrip is another reading of the trip at index.
 type undecidedTrip struct {
 	index    int
 	start    time.Time
 	duration time.Duration
 }
 
+func (u undecidedTrip) apply(trips []Trip) {
+	trips[u.index].Start, trips[u.index].Duration = u.start, u.duration
+}
+
 func newCalendar(order string) (*calendar, error) {
 	switch strings.ToLower(order) {
 	case "":
-		return &calendar{}, nil
+		return &calendar{year: &yearQuestion{}}, nil
 	case "mdy":
 		return &calendar{order: monthFirst, known: true}, nil
 	case "dmy":
 		return &calendar{order: dayFirst, known: true}, nil
+	case "ymd":
+		return &calendar{order: yearFirst, known: true}, nil
 	}
-	return nil, fmt.Errorf("--date-order: %q is neither dmy nor mdy", order)
+	return nil, fmt.Errorf("--date-order: %q is not dmy, mdy or ymd", order)
 }
 
 // observe learns from a date that exists in only one order.
@@ -74,11 +86,20 @@ func (c *calendar) observe(s stamp, line int) error {
 }
 
 // schedule sets the times of the trip that will stand at index, and reports
-// whether its start is readable.
+// whether its start may be readable. If settle gives it none after all, it is not.
 func (c *calendar) schedule(trip *Trip, index int, start, end stamp) bool {
 	trip.Start, trip.Duration = span(start, end, c.order)
-	if trip.Start.IsZero() || c.known {
-		return !trip.Start.IsZero()
+	if trip.Start.IsZero() && (c.year == nil || start.readings[yearFirst].IsZero()) {
+		return false
+	}
+	if c.year != nil && !c.year.weigh(index, trip.Line, start, end) {
+		c.year = nil
+	}
+	if trip.Start.IsZero() {
+		return true
+	}
+	if c.scheduled++; c.known {
+		return true
 	}
 	if other, duration := span(start, end, dayFirst); !other.Equal(trip.Start) || duration != trip.Duration {
 		c.undecided = append(c.undecided, undecidedTrip{index, other, duration})
@@ -99,19 +120,28 @@ func span(start, end stamp, order dateOrder) (time.Time, time.Duration) {
 
 // settle corrects the trips that were scheduled before the order was known.
 func (c *calendar) settle(trips []Trip) error {
+	orders := "--date-order dmy or --date-order mdy"
+	if c.year != nil {
+		if first, err := c.year.settle(trips); first || err != nil {
+			return err
+		}
+		if c.year.fitsEveryDate() {
+			orders += ", or --date-order ymd if the year is first"
+		}
+	}
 	switch {
 	case c.known || len(c.undecided) == 0:
 	case dottedDate.MatchString(c.doubt.text):
 		c.order = dayFirst
 	case c.changesGaps(trips):
-		return fmt.Errorf("line %d: %q could be day first or month first, and no date in the file settles it; pass --date-order dmy or --date-order mdy",
-			c.doubt.line, c.doubt.text)
+		return fmt.Errorf("line %d: %q could be day first or month first, and no date in the file settles it; pass %s",
+			c.doubt.line, c.doubt.text, orders)
 	case c.shortensTrips(trips):
 		c.order = dayFirst
 	}
 	if c.order == dayFirst {
 		for _, u := range c.undecided {
-			trips[u.index].Start, trips[u.index].Duration = u.start, u.duration
+			u.apply(trips)
 		}
 	}
 	return nil
@@ -121,8 +151,8 @@ func (c *calendar) settle(trips []Trip) error {
 // than others. A trip that is not undecided does not move.
 func (c *calendar) changesGaps(trips []Trip) bool {
 	var shift time.Duration
-	if len(c.undecided) == len(trips) {
-		shift = c.undecided[0].start.Sub(trips[0].Start)
+	if first := c.undecided[0]; len(c.undecided) == c.scheduled {
+		shift = first.start.Sub(trips[first.index].Start)
 	}
 	for _, u := range c.undecided {
 		if u.start.Sub(trips[u.index].Start) != shift {

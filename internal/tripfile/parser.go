@@ -15,6 +15,8 @@ import (
 // would copy a gigabyte of trips several times over.
 const tripsPerBlock = 1 << 14
 
+const unreadableTime = "pickup time is unreadable"
+
 // parser turns the rows of a table into trips and skips.
 type parser struct {
 	rows  *table
@@ -46,7 +48,20 @@ func (p *parser) parse() (*File, error) {
 	if err := p.dates.settle(p.file.Trips); err != nil {
 		return nil, err
 	}
+	if p.rows.header.has(pickupTime) {
+		p.dropUnscheduled()
+	}
 	return p.file, nil
+}
+
+// dropUnscheduled skips the trips whose dates do not exist in the file's order.
+func (p *parser) dropUnscheduled() {
+	p.file.Trips = slices.DeleteFunc(p.file.Trips, func(trip Trip) bool {
+		if trip.Start.IsZero() {
+			p.file.Skip(unreadableTime, trip.Line)
+		}
+		return trip.Start.IsZero()
+	})
 }
 
 // add keeps the trip in r, or returns the cause that makes r unusable.
@@ -72,7 +87,7 @@ func (p *parser) add(r row) (cause string, err error) {
 			return "pickup time is missing", nil
 		}
 		if !p.dates.schedule(&trip, len(p.full)*tripsPerBlock+len(p.block), start, end) {
-			return "pickup time is unreadable", nil
+			return unreadableTime, nil
 		}
 	}
 	if len(p.block) == tripsPerBlock {

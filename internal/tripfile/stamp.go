@@ -8,7 +8,11 @@ import (
 
 // readings holds what a timestamp means under each date order. A reading is
 // zero where the text is no time in that order.
-type readings [2]time.Time
+type readings [orderCount]time.Time
+
+func (r *readings) unambiguous() bool {
+	return r[monthFirst].Equal(r[dayFirst]) && r[dayFirst].Equal(r[yearFirst])
+}
 
 // stamp is a timestamp whose date order may still be open.
 type stamp struct {
@@ -19,19 +23,21 @@ type stamp struct {
 func parseStamp(text string) stamp {
 	s := stamp{text: text}
 	if t, ok := parseCount(text); ok {
-		s.readings = readings{t, t}
+		s.readings = readings{t, t, t}
 		return s
 	}
 	sc := scanner{rest: text}
-	first, second, year, ordered := sc.date()
+	dates := sc.date()
 	sinceMidnight := sc.clock() - sc.offset()
 	if sc.failed || sc.rest != "" {
 		return s
 	}
-	t := moment(year, first, second, sinceMidnight)
-	s.readings = readings{t, t}
-	if !ordered {
-		s.readings[dayFirst] = moment(year, second, first, sinceMidnight)
+	for order, d := range dates {
+		if order > 0 && d == dates[order-1] {
+			s.readings[order] = s.readings[order-1]
+		} else {
+			s.readings[order] = moment(d.year, d.month, d.day, sinceMidnight)
+		}
 	}
 	return s
 }
@@ -69,31 +75,43 @@ func parseCount(text string) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-// date reads a date. If it is not ordered, month and day may be the other way round.
-func (sc *scanner) date() (month, day, year int, ordered bool) {
+type date struct{ year, month, day int }
+
+func inEveryOrder(d date) [orderCount]date { return [...]date{d, d, d} }
+
+// date reads a date in each order. It need not exist.
+func (sc *scanner) date() (dates [orderCount]date) {
 	sc.name(weekdays)
 	sc.skip(", .")
-	if sc.digitsAhead() >= 8 {
-		year, month, day = sc.number(4, 4), sc.number(2, 2), sc.number(2, 2)
-		return month, day, year, true
+	leadingDigits, year := sc.digitsAhead(), 0
+	if leadingDigits >= 8 {
+		return inEveryOrder(date{sc.number(4, 4), sc.number(2, 2), sc.number(2, 2)})
 	}
-	yearFirst := sc.digitsAhead() == 4
-	if yearFirst {
+	if leadingDigits == 4 {
 		year = sc.number(4, 4)
 		sc.skip(dateSeparators)
 	}
-	month, monthNamed := sc.dayOrMonth()
+	first, firstNamed := sc.dayOrMonth()
 	sc.skip(dateSeparators)
-	day, dayNamed := sc.dayOrMonth()
-	if dayNamed {
-		month, day = day, month
-		sc.failed = sc.failed || monthNamed
-	}
-	if !yearFirst {
+	second, secondNamed := sc.dayOrMonth()
+	sc.failed = sc.failed || firstNamed && secondNamed
+	shortEnd := 0
+	if leadingDigits != 4 {
 		sc.skip(dateSeparators)
-		year = sc.year()
+		year, shortEnd = sc.yearOrDay()
 	}
-	return month, day, year, yearFirst || monthNamed || dayNamed
+	switch {
+	case secondNamed:
+		dates = inEveryOrder(date{year, second, first})
+	case firstNamed || leadingDigits == 4:
+		dates = inEveryOrder(date{year, first, second})
+	default:
+		dates[monthFirst], dates[dayFirst] = date{year, first, second}, date{year, second, first}
+	}
+	if leadingDigits == 2 && shortEnd > 0 {
+		dates[yearFirst] = date{fullYear(first), second, shortEnd}
+	}
+	return dates
 }
 
 func (sc *scanner) dayOrMonth() (n int, named bool) {
@@ -106,16 +124,25 @@ func (sc *scanner) dayOrMonth() (n int, named bool) {
 	return n, false
 }
 
-func (sc *scanner) year() int {
-	if sc.digitsAhead() != 2 {
-		return sc.number(4, 4)
+// yearOrDay reads the last part of a date as both. Either is 0 if it cannot be one.
+func (sc *scanner) yearOrDay() (year, day int) {
+	digits := sc.digitsAhead()
+	if digits > 2 {
+		return sc.number(4, 4), 0
 	}
-	year := sc.number(2, 2)
+	day = sc.number(1, 2)
 	sc.failed = sc.failed || strings.HasPrefix(sc.rest, ":") // the hour of a date without a year
-	if year >= 70 {
-		return 1900 + year
+	if digits == 2 {
+		year = fullYear(day)
 	}
-	return 2000 + year
+	return year, day
+}
+
+func fullYear(twoDigits int) int {
+	if twoDigits >= 70 {
+		return 1900 + twoDigits
+	}
+	return 2000 + twoDigits
 }
 
 // clock reads the time of day. A bare date is midnight, which is how

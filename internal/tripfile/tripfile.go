@@ -31,7 +31,7 @@ type Options struct {
 	// dropoff-longitude, pickup-time, dropoff-time and fare, with pickup-date
 	// and dropoff-date for files that keep the date in a column of its own.
 	Columns map[string]string
-	// DateOrder is "dmy" or "mdy", or "" to decide from the file.
+	// DateOrder is "dmy", "mdy" or "ymd", or "" to decide from the file.
 	DateOrder string
 }
 

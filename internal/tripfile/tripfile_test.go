@@ -219,7 +219,7 @@ func TestRefusals(t *testing.T) {
 		{plainHeader, column("tip", "fare"), `"tip" is not a role`},
 		{plainHeader, column("fare", "price"), `--column fare: there is no column "price"`},
 		{plainHeader, column("dropoff-latitude", "pickup_lat"), "cannot be both the pickup-latitude and the dropoff-latitude"},
-		{plainHeader, Options{DateOrder: "ymd"}, `"ymd" is neither dmy nor mdy`},
+		{plainHeader, Options{DateOrder: "ydm"}, `"ydm" is not dmy, mdy or ymd`},
 		{plainHeader + `"` + plainRow + plainRow, Options{}, "line 2: a quote is not closed"},
 		{plainHeader + plainRow + "start_lon,start_lat,end_lon,end_lat\n", Options{}, "line 3: a second header"},
 		{plainHeader + plainRow + strings.Repeat("x", 2*maxRowBytes), Options{}, "the row after line 2 is longer than the limit of 1 MiB"},
