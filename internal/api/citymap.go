@@ -2,8 +2,8 @@ package api
 
 import (
 	"context"
-	"strings"
 
+	"github.com/onecab/onecab/internal/boundary"
 	"github.com/onecab/onecab/internal/gateway"
 	"github.com/onecab/onecab/internal/place"
 	"github.com/onecab/onecab/internal/store"
@@ -27,7 +27,7 @@ func (s adminService) GetCityMap(ctx context.Context, req *onecabv1.GetCityMapRe
 		FromCopy: func(ctx context.Context) (*onecabv1.GetCityMapResponse, error) { return s.cityMap(ctx, city, true) },
 	})
 	if err == nil && !req.GetWithoutOutline() {
-		res.OutlineGeojson = strings.ToValidUTF8(strings.TrimPrefix(string(s.Topology.City(city).GeoJSON), "\ufeff"), "?")
+		res.OutlineGeojson = string(boundary.InUTF8(s.Topology.City(city).GeoJSON))
 	}
 	return res, err
 }

@@ -223,3 +223,11 @@ func TestShippedRegionsCoverTheirAirports(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOutlineIsServedAsUTF8(t *testing.T) {
+	for saved, want := range map[string]string{
+		"\xff\xfe{\x00\xe3\x00}\x00": "{ã}", "\xfe\xff\x00{\x00\xe3\x00}": "{ã}", "\ufeff{ã}": "{ã}", "{\xe3}": "{?}",
+	} {
+		require.Equal(t, want, string(boundary.InUTF8([]byte(saved))))
+	}
+}

@@ -25,12 +25,15 @@ type object struct {
 
 type position []*float64
 
+// InUTF8 returns a document as valid UTF-8, however an editor saved it.
+func InUTF8(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // these decoders replace, and never fail
+	return bytes.ToValidUTF8(text, []byte("?"))
+}
+
 // decode returns the checked polygons of a document, their rings left open.
 func decode(data []byte) (orb.MultiPolygon, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, err
-	}
+	data = InUTF8(data)
 	var root *object
 	if err := json.Unmarshal(data, &root); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
