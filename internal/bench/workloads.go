@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/onecab/onecab/internal/booking"
+	"github.com/onecab/onecab/internal/paging"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -47,18 +48,9 @@ func (r *run) book(ctx context.Context) (Result, error) {
 		return result, context.Cause(ctx)
 	}
 	stored := int64(-1) // for the first
-	req := &onecabv1.ListBookingsRequest{CityId: r.City, StartTime: first.GetBooking().GetCreateTime(), PageSize: 1000}
-	for more := true; more; more = req.GetPageToken() != "" {
-		page, err := r.Owner.ListBookings(ctx, req)
-		if err != nil {
-			return result, fmt.Errorf("count the stored bookings: %w", err)
-		}
-		for _, b := range page.GetBookings() {
-			if b.GetVehicleType() == r.name {
-				stored++
-			}
-		}
-		req.PageToken = page.GetNextPageToken()
+	ours := paging.Run{City: r.City, VehicleType: r.name, Began: first.GetBooking().GetCreateTime().AsTime()}
+	if _, err := ours.Walk(ctx, r.Owner, func(*onecabv1.Booking) { stored++ }); err != nil {
+		return result, fmt.Errorf("count the stored bookings: %w", err)
 	}
 	if stored < result.Count || stored > result.Count+result.Errors { // a call that failed may have committed
 		return result, fmt.Errorf("%d bookings were acknowledged, but %d are stored", result.Count, stored)

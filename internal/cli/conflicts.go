@@ -11,6 +11,7 @@ import (
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/cluster"
 	"github.com/onecab/onecab/internal/money"
+	"github.com/onecab/onecab/internal/paging"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )
@@ -18,35 +19,26 @@ import (
 // receiptTimeout allows for reading the logs of a long split.
 const receiptTimeout = time.Minute
 
-// paged is one page of a list.
-type paged interface {
-	GetNextPageToken() string
-	GetUnreachableRegions() []string
-}
-
 // readPages gathers up to limit items of a list; 0 means all.
-func readPages[P paged, T any](a *app, limit int, read func(token string, size int32) (P, error), items func(P) []T) (all []T, missing []string, err error) {
+func readPages[P paging.Page, T any](a *app, limit int, read func(token string, size int32) (P, error), items func(P) []T) (all []T, missing []string, err error) {
 	if limit < 0 {
 		return nil, nil, errors.New("--limit must not be negative")
 	}
-	for token := ""; ; {
-		size := 1000
+	missing, err = paging.Walk(func(token string) (P, error) {
 		if limit > 0 {
-			size = min(size, limit-len(all))
+			return read(token, int32(min(paging.Size, limit-len(all))))
 		}
-		page, err := read(token, int32(size))
-		if err != nil {
-			return nil, nil, err
-		}
-		all, token = append(all, items(page)...), page.GetNextPageToken()
-		if token != "" && len(all) == limit {
+		return read(token, paging.Size)
+	}, func(page P) bool {
+		all = append(all, items(page)...)
+		enough := limit > 0 && len(all) >= limit
+		if enough && page.GetNextPageToken() != "" {
 			a.notef("These are the latest %d; --limit 0 shows all.", limit)
 		}
-		if token == "" || len(all) == limit {
-			a.noteMissing(page.GetUnreachableRegions())
-			return all, append([]string{}, page.GetUnreachableRegions()...), nil
-		}
-	}
+		return !enough
+	})
+	a.noteMissing(missing)
+	return all, append([]string{}, missing...), err
 }
 
 func listFlags(cmd *cobra.Command, city *string, limit *int) {

@@ -75,7 +75,7 @@ func (a *app) simulate() *cobra.Command {
 	flags := cmd.Flags()
 	flags.Float64Var(&speed, "speed", 0, "replay the file at `N` times real time; 0 is as fast as it goes")
 	flags.StringToStringVar(&options.Columns, "column", nil, "name a column, as `ROLE=HEADER`, such as pickup-latitude=y1")
-	flags.StringVar(&options.DateOrder, "date-order", "", "the `ORDER` of dates that could be read both ways: dmy or mdy")
+	flags.StringVar(&options.DateOrder, "date-order", "", "the `ORDER` of dates that could be read both ways: dmy, mdy or ymd")
 	parsedFlag(cmd, &unit, money.ParseCode, "currency", "the fares' currency `CODE` (default: USD)")
 	return cmd
 }

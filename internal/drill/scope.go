@@ -9,19 +9,15 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"github.com/onecab/onecab/internal/cluster"
 	"github.com/onecab/onecab/internal/drill/history"
 	"github.com/onecab/onecab/internal/drill/plan"
+	"github.com/onecab/onecab/internal/paging"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-const (
-	pageSize = 1000
-	// clockSkew is how far behind ours a region's clock may be.
-	clockSkew = time.Minute
-)
+// clockSkew is how far behind ours a region's clock may be.
+const clockSkew = time.Minute
 
 // scope is all that a run may have touched: enough to find it, and to put it back.
 type scope struct {
@@ -73,16 +69,12 @@ func (s scope) returnCity(ctx context.Context) error {
 // bookings lists the run's bookings as one region has them.
 func (s scope) bookings(ctx context.Context, region string) (all []*onecabv1.Booking, err error) {
 	for _, city := range slices.Sorted(maps.Keys(s.Owners)) {
-		req := &onecabv1.ListBookingsRequest{CityId: city, StartTime: timestamppb.New(s.Began.Add(-clockSkew)), PageSize: pageSize}
-		for more := true; more; more = req.GetPageToken() != "" {
-			page, err := s.cluster.At(region).ListBookings(ctx, req)
-			if err != nil {
-				return nil, err
-			}
-			all, req.PageToken = append(all, page.GetBookings()...), page.GetNextPageToken()
+		ours := paging.Run{City: city, VehicleType: s.Run, Began: s.Began.Add(-clockSkew)}
+		if _, err := ours.Walk(ctx, s.cluster.At(region), func(b *onecabv1.Booking) { all = append(all, b) }); err != nil {
+			return nil, err
 		}
 	}
-	return slices.DeleteFunc(all, func(b *onecabv1.Booking) bool { return b.GetVehicleType() != s.Run }), nil
+	return all, nil
 }
 
 // endRides cancels or completes those of some bookings that are open. If there were
@@ -109,26 +101,29 @@ func (s scope) endRides(ctx context.Context, region string, bookings []*onecabv1
 // closeConflicts returns the run's conflicts, oldest first, and closes those that
 // would otherwise call for an operator.
 func (s scope) closeConflicts(ctx context.Context) (all []*onecabv1.Conflict, err error) {
-	req := &onecabv1.ListConflictsRequest{PageSize: pageSize}
-	for more := true; more; more = req.GetPageToken() != "" {
-		page, err := s.cluster.Any().ListConflicts(ctx, req)
-		if err != nil {
-			return nil, err
-		}
-		req.PageToken = page.GetNextPageToken()
+	unreachable, err := paging.Walk(func(token string) (*onecabv1.ListConflictsResponse, error) {
+		return s.cluster.Any().ListConflicts(ctx, &onecabv1.ListConflictsRequest{PageSize: paging.Size, PageToken: token})
+	}, func(page *onecabv1.ListConflictsResponse) bool {
 		for _, c := range page.GetConflicts() {
 			if c.GetLoser().GetVehicleType() == s.Run {
 				all = append(all, c)
 			} else if c.GetDecideTime().AsTime().Before(s.Began.Add(-clockSkew)) {
-				req.PageToken = ""
+				return false
 			}
 		}
+		return true
+	})
+	if err != nil {
+		return nil, err
 	}
 	slices.Reverse(all)
 	for _, c := range all {
 		if c.GetNeedsOperator() && err == nil {
 			_, err = s.cluster.Any().CloseConflict(ctx, &onecabv1.CloseConflictRequest{ConflictId: c.GetId(), Note: "made by " + s.Run})
 		}
+	}
+	if err == nil && len(unreachable) > 0 { // the checker would take a missing verdict for a fault
+		err = fmt.Errorf("the verdicts of %s cannot be read", unreachable[0])
 	}
 	return all, err
 }

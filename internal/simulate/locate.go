@@ -10,6 +10,7 @@ import (
 
 	"github.com/onecab/onecab/internal/boundary"
 	"github.com/onecab/onecab/internal/cluster"
+	"github.com/onecab/onecab/internal/place"
 	"github.com/onecab/onecab/internal/tripfile"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
@@ -50,7 +51,7 @@ func locate(ctx context.Context, c *cluster.Cluster, cities []*onecabv1.City, tr
 }
 
 func resolve(ctx context.Context, api *client.Client, p orb.Point) (city string, err error) {
-	res, err := api.ResolveCity(ctx, &onecabv1.ResolveCityRequest{Point: point(p)})
+	res, err := api.ResolveCity(ctx, &onecabv1.ResolveCityRequest{Point: place.ToAPI(p)})
 	switch {
 	case errors.Is(err, client.OutsideServiceArea):
 		return "", nil

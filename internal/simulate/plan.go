@@ -3,13 +3,11 @@ package simulate
 import (
 	"context"
 
-	"github.com/paulmach/orb"
-
 	"github.com/onecab/onecab/internal/cluster"
 	"github.com/onecab/onecab/internal/money"
+	"github.com/onecab/onecab/internal/place"
 	"github.com/onecab/onecab/internal/tripfile"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
-	"github.com/onecab/onecab/pkg/client"
 )
 
 // Plan finds out which city each trip starts in, and returns the rides to
@@ -33,7 +31,7 @@ func Plan(ctx context.Context, c *cluster.Cluster, file *tripfile.File, currency
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		r := Ride{City: byID[*located[i]], Pickup: point(trip.Pickup), Dropoff: point(trip.Dropoff), Start: trip.Start, Duration: trip.Duration}
+		r := Ride{City: byID[*located[i]], Pickup: place.ToAPI(trip.Pickup), Dropoff: place.ToAPI(trip.Dropoff), Start: trip.Start, Duration: trip.Duration}
 		if r.City == nil {
 			file.Skip("pickup is outside every city", trip.Line)
 			continue
@@ -45,5 +43,3 @@ func Plan(ctx context.Context, c *cluster.Cluster, file *tripfile.File, currency
 	}
 	return rides, nil
 }
-
-func point(p orb.Point) *onecabv1.Point { return client.Point(p.Lat(), p.Lon()) }

@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"maps"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
 	"github.com/onecab/onecab/internal/booking"
+	"github.com/onecab/onecab/internal/paging"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -29,22 +28,15 @@ func (s *Simulation) Tally(ctx context.Context) (Tally, error) {
 	t := Tally{Unfinished: map[string]int{}, Errors: maps.Clone(s.errors)}
 	bookingsOf := map[string]int{}
 	for city, f := range s.fleets {
-		req := &onecabv1.ListBookingsRequest{CityId: city, StartTime: timestamppb.New(s.first), PageSize: 1000}
-		for more := true; more; more = req.GetPageToken() != "" {
-			page, err := f.api.ListBookings(ctx, req)
-			if err != nil {
-				return t, err
-			}
-			if missing := page.GetUnreachableRegions(); len(missing) > 0 {
-				return t, fmt.Errorf("cannot count the bookings of %s: %s is unreachable", city, missing[0])
-			}
-			for _, b := range page.GetBookings() {
-				if b.GetVehicleType() == s.name {
-					bookingsOf[b.GetRiderId()]++
-					t.count(b, bookingsOf[b.GetRiderId()])
-				}
-			}
-			req.PageToken = page.GetNextPageToken()
+		missing, err := paging.Run{City: city, VehicleType: s.name, Began: s.first}.Walk(ctx, f.api, func(b *onecabv1.Booking) {
+			bookingsOf[b.GetRiderId()]++
+			t.count(b, bookingsOf[b.GetRiderId()])
+		})
+		if err != nil {
+			return t, err
+		}
+		if len(missing) > 0 {
+			return t, fmt.Errorf("cannot count the bookings of %s: %s is unreachable", city, missing[0])
 		}
 	}
 	return t, nil

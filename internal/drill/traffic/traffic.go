@@ -15,6 +15,7 @@ import (
 	"github.com/onecab/onecab/internal/cluster"
 	"github.com/onecab/onecab/internal/drill/history"
 	"github.com/onecab/onecab/internal/drill/plan"
+	"github.com/onecab/onecab/internal/place"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )
@@ -67,7 +68,7 @@ func findPickup(ctx context.Context, api *client.Client, city string) (*onecabv1
 			continue
 		}
 		asked++
-		point := client.Point(p.Lat(), p.Lon())
+		point := place.ToAPI(p)
 		res, err := api.ResolveCity(ctx, &onecabv1.ResolveCityRequest{Point: point})
 		if err != nil || res.GetCities()[0].GetId() == city {
 			return point, err
