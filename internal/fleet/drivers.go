@@ -22,6 +22,10 @@ var (
 	pruneDriversScript = script("prune_drivers.lua")
 )
 
+// earliestMillis, in 2001, gives the time of a phone with an unset clock the 13 digits
+// that beat.lua expects.
+const earliestMillis = 1e12
+
 // Position is where a driver was.
 type Position struct {
 	Point    orb.Point
@@ -46,9 +50,8 @@ func (f *Fleet) storeBeats(ctx context.Context, batches [][]Beat) error {
 	heard := f.now().UnixMilli()
 	calls := callsByPool(slices.Concat(batches...), func(b Beat) Pool { return b.Pool }, func(c *call, b Beat) {
 		longitude, latitude := short(b.Point.Lon()), short(b.Point.Lat())
-		// Redis is the bottleneck, so it gets the record whole, with times of one
-		// width that it can compare as text.
-		record := fmt.Sprintf("%013d %013d %s %s %s %s", heard, max(0, b.Recorded.UnixMilli()), longitude, latitude, short(b.Heading), b.VehicleType)
+		// Redis is the bottleneck, so it gets the record whole.
+		record := fmt.Sprintf("%d %d %s %s %s %s", heard, max(earliestMillis, b.Recorded.UnixMilli()), longitude, latitude, short(b.Heading), b.VehicleType)
 		if !b.Free {
 			longitude, latitude = "", ""
 		}
@@ -95,7 +98,7 @@ func (f *Fleet) Sightings(ctx context.Context, city string, drivers ...string) (
 
 func parseRecord(text string) (s Sighting, err error) {
 	var heard, recorded int64
-	if _, err := fmt.Sscanf(text, "%d %d %g %g %g", &heard, &recorded, &s.Point[0], &s.Point[1], &s.Heading); err != nil {
+	if _, err := fmt.Sscan(text, &heard, &recorded, &s.Point[0], &s.Point[1], &s.Heading); err != nil {
 		return s, fmt.Errorf("read a driver's record: %w", err)
 	}
 	s.Heard, s.Recorded, s.offline = time.UnixMilli(heard), time.UnixMilli(recorded), strings.HasSuffix(text, "!")

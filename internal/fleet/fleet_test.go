@@ -152,8 +152,10 @@ func TestAPositionNeverReplacesALaterOne(t *testing.T) {
 			return sightings[0].Position
 		}
 		unsetClock, latest := beat(far, time.UnixMilli(989), false), beat(centre, recent, false)
+		shortTime := fmt.Sprint(r.now().UnixMilli(), " 946684800000 2 52 0 standard")
+		require.NoError(t, r.redis.HSet(t.Context(), "onecab:region:{lon}:drivers", "d", shortTime).Err())
 		require.NoError(t, r.Heartbeat(t.Context(), unsetClock))
-		require.Equal(t, unsetClock.Position, sighted())
+		require.Equal(t, far, sighted().Point)
 		require.NoError(t, r.Heartbeat(t.Context(), latest, beat(far, recent.Add(-time.Millisecond), false)))
 		require.Equal(t, fleet.PoolIsEmpty, r.claim("booking").Result)
 
