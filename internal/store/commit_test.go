@@ -20,7 +20,8 @@ func guessing(t *testing.T) (guesser, other *Store) {
 	t.Helper()
 	url := testdb.Postgres(t)
 	guesser, other = node(t, url), node(t, url)
-	do(t, guesser, foundCities)
+	ended := book("ayr", "di", "1")
+	do(t, guesser, foundCities, ended, &ledger.Change{ID: ended.Order.ID, Step: callOff})
 	do(t, guesser, book("ayr", "ann", "1"))
 	require.True(t, guesser.last.suggestsGuessing([]ledger.Command{&ledger.Book{}}))
 	return guesser, other
@@ -33,7 +34,7 @@ func TestAWrongGuessStoresNothing(t *testing.T) {
 		book      *ledger.Book
 		want      string
 	}{
-		"a key in another city":     {book: book("bath", "ann", "1"), want: booking.ErrKeyReused.Error()},
+		"a key in another city":     {book: book("bath", "di", "1"), want: booking.ErrKeyReused.Error()},
 		"a busy rider":              {book: book("ayr", "ann", "2"), want: "active"},
 		"a rider booked on another": {meanwhile: book("bath", "bob", "1"), book: book("ayr", "bob", "2"), want: "active"},
 		"a city lost on another":    {meanwhile: ayrLost, book: book("ayr", "bob", "1"), want: "west owns ayr"},

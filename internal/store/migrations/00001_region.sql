@@ -59,7 +59,7 @@ CREATE TABLE cursors (
     position       bigint  NOT NULL DEFAULT 0,
     tag            bigint  NOT NULL DEFAULT 0,
     -- These two matter in the own row alone.
-    stamp          bigint  NOT NULL DEFAULT 0, -- new whenever a cursor, tenure or split changes
+    stamp          bigint  NOT NULL DEFAULT 0, -- new with every commit that changes anything
     fetching_until timestamptz,
     CONSTRAINT one_region_a_database EXCLUDE (own WITH =) WHERE (own)
 );
