@@ -28,6 +28,7 @@ type section struct {
 
 var sections = []section{
 	{"designs", 1, (*rig).designs},
+	{"nodes", 1, (*rig).nodes},
 	{"http", 1, (*rig).overHTTP},
 	{"trips", 1, (*rig).trips},
 	{"light", 1, (*rig).light},
@@ -61,7 +62,7 @@ func compare(ctx context.Context) error {
 	var (
 		rounds   = flag.Int("rounds", 3, "how many times to measure each figure")
 		duration = flag.Duration("duration", 4*time.Second, "how long each measurement takes")
-		only     = flag.String("only", "designs,http,trips,light,offers,memory,overload,million,peers,catchup", "the sections to run; there is also soak")
+		only     = flag.String("only", "designs,nodes,http,trips,light,offers,memory,overload,million,peers,catchup", "the sections to run; there is also soak")
 		chart    = flag.String("chart", "", "an SVG file to draw the designs in")
 	)
 	flag.Parse()

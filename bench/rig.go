@@ -121,29 +121,46 @@ func (r *rig) sql(region, sql string, into ...any) {
 }
 
 // baseline starts a design's server, on the cluster's own PostgreSQL.
-func (r *rig) baseline(design string) (target bench.Target) {
+func (r *rig) baseline(design string) bench.Target {
 	database := fmt.Sprint("baseline", len(r.cleanups))
 	r.sql(owner, `CREATE DATABASE `+database)
+	return r.target(r.serve(func(at config.Listen) (args, env []string) {
+		return []string{"baseline", design, r.Dir.Path(owner + ".yaml"), database, at.GRPC}, nil
+	}))
+}
+
+// anotherNode starts one more node of the owner.
+func (r *rig) anotherNode() *client.Client {
+	return r.serve(func(at config.Listen) (args, env []string) {
+		return []string{"serve", "--config", r.Dir.Path(owner + ".yaml")}, []string{
+			"ONECAB_LISTEN_GRPC=" + at.GRPC, "ONECAB_LISTEN_HTTP=" + at.HTTP, "ONECAB_LISTEN_METRICS=" + at.Metrics, "ONECAB_LISTEN_PEER=" + at.Peer,
+		}
+	})
+}
+
+// serve runs this program as a server, and returns once that answers.
+func (r *rig) serve(command func(config.Listen) (args, env []string)) *client.Client {
 	self, selfErr := os.Executable()
 	port, portErr := devcluster.FreeBasePort()
 	if !r.ok(errors.Join(selfErr, portErr)) {
-		return target
+		return nil
 	}
-	address := devcluster.Listen(port, 0).GRPC
-	cmd := exec.Command(self, "baseline", design, r.Dir.Path(owner+".yaml"), database, address)
-	cmd.Stderr = os.Stderr
+	at := devcluster.Listen(port, 0)
+	args, env := command(at)
+	cmd := exec.Command(self, args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), env...), os.Stderr
 	process, err := child.Start(cmd, syscall.SIGKILL)
 	if !r.ok(err) {
-		return target
+		return nil
 	}
-	r.cleanups = append(r.cleanups, func() error { return process.Stop(syscall.SIGTERM, 5*time.Second) })
-	api, err := client.New([]string{address}, r.Tokens.Admin, client.WithoutRetries())
+	r.cleanups = append(r.cleanups, func() error { return process.Stop(syscall.SIGTERM, 10*time.Second) })
+	api, err := client.New([]string{at.GRPC}, r.Tokens.Admin, client.WithoutRetries())
 	if !r.ok(err) {
-		return target
+		return nil
 	}
 	r.cleanups = append(r.cleanups, api.Close)
 	starting, cancel := context.WithTimeout(r.ctx, 30*time.Second)
 	defer cancel()
 	_, _ = api.ListCities(starting, &onecabv1.ListCitiesRequest{}, grpc.WaitForReady(true)) // any answer will do
-	return r.target(api)
+	return api
 }

@@ -91,11 +91,11 @@ func (r *rig) trips() error {
 // light measures the calls that commit nothing, against the ceiling.
 func (r *rig) light() error {
 	node, top := r.target(r.At(owner)), r.rate("book", r.baseline(ceiling), callers(512))
-	batched := callers(8)
-	batched.Batch = 500
+	single, batched := callers(512), callers(8)
+	single.Name, batched.Name, batched.Batch = "bench-onefleet", "bench-onefleet", 500
 	return cmp.Or(
 		r.compare("GetBooking/s", "the ceiling", r.rate("read", node, callers(512)), top),
-		r.compare("Heartbeats/s, 100,000 drivers", "the ceiling", r.rate("heartbeat", node, callers(512)), top),
+		r.compare("Heartbeats/s, 100,000 drivers", "the ceiling", r.rate("heartbeat", node, single), top),
 		r.compare("Positions/s, 500 to a call", "the ceiling", r.rate("heartbeat", node, batched), top))
 }
 

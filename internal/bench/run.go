@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -46,6 +47,8 @@ type Options struct {
 	Batch int
 	// Streams is the number of idle watch streams that stay open beside the load.
 	Streams int
+	// Name, if set, lets runs share their drivers and vehicle type.
+	Name string
 	// Unchecked skips reading the bookings back, for a server that only books.
 	Unchecked bool
 }
@@ -73,7 +76,7 @@ func Run(ctx context.Context, workload string, t Target, o Options) (Result, err
 	if !known {
 		return Result{}, fmt.Errorf("there is no workload %q; there are %s", workload, strings.Join(Workloads(), ", "))
 	}
-	r := &run{Target: t, Options: o, name: "bench-" + strings.ToLower(rand.Text()[:8])}
+	r := &run{Target: t, Options: o, name: cmp.Or(o.Name, "bench-"+strings.ToLower(rand.Text()[:8]))}
 	bound := t.Outline.Bound()
 	for tries := 0; len(r.points) < places && tries < 100*places; tries++ {
 		p := orb.Point{bound.Left() + mathrand.Float64()*(bound.Right()-bound.Left()), bound.Bottom() + mathrand.Float64()*(bound.Top()-bound.Bottom())}
