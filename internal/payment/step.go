@@ -83,11 +83,15 @@ func (s step) hold(ctx context.Context) (provider.Intent, error) {
 func (s step) authorize(ctx context.Context, key string, card *onecabv1.Card, amount *onecabv1.Money, atOnce bool) (provider.Intent, error) {
 	b, noHold := s.booking, provider.Intent{Status: provider.Voided}
 	if s.now.Sub(b.Created) > keyTrust {
-		if intent, found, err := s.find(ctx, atOnce, b.Created, s.now); found || err != nil {
+		switch intent, found, err := s.find(ctx, atOnce, b.Created, s.now); {
+		case err != nil:
 			return intent, err
-		}
-		if !atOnce {
-			return noHold, nil // too late to be of use; a ride that completes is charged
+		// A hold would come too late to be of use, and a decline may be of the other
+		// side's card. A ride that completes is charged.
+		case !atOnce && (!found || intent.Status == provider.Declined):
+			return noHold, nil
+		case found:
+			return intent, nil
 		}
 	}
 	intent, failure := s.provider.Authorize(ctx, key, provider.Order{

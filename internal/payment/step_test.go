@@ -140,6 +140,12 @@ func TestLateSteps(t *testing.T) {
 			d.take(d.bookIn("USD", sandbox.CardDeclined))
 			return completed(d.book(), 900)
 		}, booking.Captured, []string{"requires_payment_method 0", "succeeded 900"}},
+		{"nor is it once its key is forgotten", func(d *desk) *booking.Booking {
+			d.take(d.bookIn("USD", sandbox.CardDeclined))
+			b := completed(d.book(), 900)
+			d.wait(dayAndMore)
+			return b
+		}, booking.Captured, []string{"requires_payment_method 0", "succeeded 900"}},
 		{"a refusal with no intent does not hide the hold of a lost fork", func(d *desk) *booking.Booking {
 			loser := d.book()
 			d.take(loser)
