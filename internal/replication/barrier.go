@@ -84,6 +84,11 @@ func (r *Replicator) Replay(ctx context.Context) (ledger.Horizon, error) {
 	if err != nil {
 		return horizon, err
 	}
+	// A fetch may bring the log of a region that reports no head, and stall in its
+	// middle. One that begins after this moves a cursor, which the horizon shows.
+	if r.fetches.Load() > 0 {
+		return horizon, ledger.ErrMidReplay
+	}
 	var mu sync.Mutex
 	r.mesh.Each(func(p *peer.Peer) {
 		if head, ok := r.replay(ctx, p); ok {

@@ -26,6 +26,8 @@ func (r *Replicator) Fetch(ctx context.Context, p *peer.Peer, everything bool) (
 	if !reachable {
 		return 0, peer.ErrUnreachable
 	}
+	r.fetches.Add(1)
+	defer r.fetches.Add(-1)
 	state, err := r.store.State(ctx)
 	if err != nil {
 		return 0, err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -38,7 +39,8 @@ type Replicator struct {
 	hub     *wake.Hub
 	metrics *telemetry.Metrics
 
-	diverged sync.Map // of the names of peers whose logs cannot be followed
+	diverged sync.Map     // of the names of peers whose logs cannot be followed
+	fetches  atomic.Int32 // under way on this node
 }
 
 // New returns a replicator.

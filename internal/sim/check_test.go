@@ -21,6 +21,8 @@ type checker struct {
 	// skipped marks where a region took over a peer's cursor in a third's log, and so
 	// may never read the record that heals a split.
 	skipped map[route]bool
+	// misled marks the bookings that lost to seniority from a stale copy.
+	misled map[booking.ID]bool
 }
 
 type request struct{ rider, key, city string }
@@ -51,7 +53,7 @@ type commit struct {
 type epochs [3]booking.Epoch
 
 func newChecker(w *world) *checker {
-	return &checker{world: w, byID: map[booking.ID]*history{}, answers: map[request]booking.ID{}, skipped: map[route]bool{}}
+	return &checker{world: w, byID: map[booking.ID]*history{}, answers: map[request]booking.ID{}, skipped: map[route]bool{}, misled: map[booking.ID]bool{}}
 }
 
 func (c *checker) beforeCommit(r *region) (known epochs) {
@@ -244,6 +246,9 @@ func (c *checker) judged(m commit, heads ledger.Cursors, v booking.Verdict) {
 	if v.Rule == booking.ForkRule {
 		return
 	}
+	if v.Rule == booking.RiderRule && c.heirOfUnseenEnd(v.Winner, heads) {
+		c.misled[v.Loser.ID] = true
+	}
 	for _, w := range c.byID[v.Winner.ID].writes {
 		final := w.State == booking.Completed || calledOff(w.Booking) && !v.Winner.Began // whatever a fork holds
 		if w.position <= heads[w.region].Position && !isActive(w.Booking) && (final || covers(w.Booking, v.Winner)) {
@@ -251,4 +256,15 @@ func (c *checker) judged(m commit, heads ledger.Cursors, v booking.Verdict) {
 				m.Name, version{v.Loser}, version{v.Winner}, w.region, version{w.Booking})
 		}
 	}
+}
+
+// heirOfUnseenEnd reports whether a winner has its seniority from a booking that did
+// not lose to it, but had ended beyond the heads that the judge could get.
+func (c *checker) heirOfUnseenEnd(winner *booking.Booking, heads ledger.Cursors) bool {
+	return slices.ContainsFunc(c.histories, func(h *history) bool {
+		return slices.ContainsFunc(h.writes, func(w write) bool {
+			return w.ID != winner.ID && w.ID.City == winner.ID.City && w.Rider() == winner.Rider() && w.Seniority.Equal(winner.Seniority) &&
+				!isActive(w.Booking) && w.Cancellation.SupersededBy != winner.ID.String() && w.position > heads[w.region].Position
+		})
+	})
 }

@@ -130,7 +130,7 @@ func (c *checker) noDoubles() {
 func (c *checker) noRing() {
 	winners := map[string]string{}
 	for _, h := range c.histories {
-		if winner := h.latest.Cancellation.SupersededBy; winner != "" {
+		if winner := h.latest.Cancellation.SupersededBy; winner != "" && !c.misled[h.latest.ID] {
 			winners[h.latest.ID.String()] = winner
 		}
 	}
