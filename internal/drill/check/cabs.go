@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/onecab/onecab/internal/drill/history"
+	"github.com/onecab/onecab/internal/drill/plan"
 )
 
 const (
@@ -36,10 +37,11 @@ func (j *judge) findCabs() (cabs []cab) {
 		}
 		verdicts[c.Loser.ID] = append(verdicts[c.Loser.ID], revision)
 	}
-	// A verdict may take a booking from a driver who later gets it again.
+	// A verdict may take a booking from a driver who later gets it again, and a
+	// failover may bring back one that had ended where the new owner could not see.
 	type tenancy struct {
-		booking, driver string
-		verdictsBefore  int
+		booking, driver                 string
+		verdictsBefore, failoversBefore int
 	}
 	found := map[tenancy]int{}
 	for _, c := range where(j.Calls, func(c history.Call) bool { return current(c) && c.Booking.State.IsCab() }) {
@@ -47,6 +49,11 @@ func (j *judge) findCabs() (cabs []cab) {
 		for _, revision := range verdicts[t.booking] {
 			if revision < c.Booking.Revision {
 				t.verdictsBefore++
+			}
+		}
+		for _, e := range j.Events {
+			if e.Do == plan.Failover && c.Booking.City == j.Plan.City && e.Start < c.End {
+				t.failoversBefore++
 			}
 		}
 		i, known := found[t]

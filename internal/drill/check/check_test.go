@@ -202,6 +202,12 @@ func TestWhatThePromisesAllowPasses(t *testing.T) {
 	}{
 		{"two drivers until a split heals", 1, func(s *script) { s.split(); forked(s, 16) }},
 		{"two cabs in one city until a split heals", 1, func(s *script) { s.split(); twoCabs(s, "bom", 16) }},
+		{"a ride that ended before the failover, and stands again at the new owner", 0, func(s *script) {
+			s.split()
+			s.ride("bom-ann-1", "dev", 4, 5.5)
+			s.ride("bom-bob-1", "dev", 6, 6.5)
+			s.call(9, history.Get, "bom-ann-1", history.Assigned, "dev").Region = europe
+		}},
 		{"two cabs in two regions until a partition heals", 1, func(s *script) { s.partition(); twoCabs(s, "lon", 16) }},
 		{"two cabs in a partition that nobody planned", 1, func(s *script) {
 			s.report(9, 10, india, history.Status{Unreachable: []string{europe}, Owners: s.Owners})
