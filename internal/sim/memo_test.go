@@ -34,7 +34,7 @@ func (a audited) audit(keys ledger.Keys, truth []ledger.Entry) {
 	recalled, unknown := a.memo.Recall(keys)
 	stored, _ := a.db.Load(unknown)
 	a.memo.Learn(unknown, stored)
-	if answer := append(recalled, stored...); !includes(answer, truth) || !includes(truth, answer) {
+	if answer := slices.Concat(recalled, stored); !includes(answer, truth) || !includes(truth, answer) {
 		a.w.violate("memo", "%s recalls %d entries for %v, which differ from the %d stored", a.Name, len(answer), keys, len(truth))
 	}
 }
