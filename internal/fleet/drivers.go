@@ -41,21 +41,29 @@ type Beat struct {
 	Free bool // no booking holds the driver
 }
 
-// Heartbeat stores heartbeats. A position never replaces a later one.
-func (f *Fleet) Heartbeat(ctx context.Context, beats ...Beat) error {
-	return f.beats.Do(ctx, batch.Normal, beats)
+// packedBeat is a Beat as beat.lua takes it. Redis has one thread and limits the rate,
+// so all that can be is worked out here, and outside the queue that feeds it.
+type packedBeat struct {
+	Pool
+	driver, record, score string
 }
 
-func (f *Fleet) storeBeats(ctx context.Context, batches [][]Beat) error {
-	heard := f.now().UnixMilli()
-	calls := callsByPool(slices.Concat(batches...), func(b Beat) Pool { return b.Pool }, func(c *call, b Beat) {
-		longitude, latitude := short(b.Point.Lon()), short(b.Point.Lat())
-		// Redis is the bottleneck, so it gets the record whole.
-		record := fmt.Sprintf("%d %d %s %s %s %s", heard, max(earliestMillis, b.Recorded.UnixMilli()), longitude, latitude, short(b.Heading), b.VehicleType)
-		if !b.Free {
-			longitude, latitude = "", ""
+// Heartbeat stores heartbeats. A position never replaces a later one.
+func (f *Fleet) Heartbeat(ctx context.Context, beats ...Beat) error {
+	packed, heard := make([]packedBeat, len(beats)), f.now().UnixMilli()
+	for i, b := range beats {
+		record := fmt.Sprintf("%d %d %s %s %s %s",
+			heard, max(earliestMillis, b.Recorded.UnixMilli()), short(b.Point.Lon()), short(b.Point.Lat()), short(b.Heading), b.VehicleType)
+		if packed[i] = (packedBeat{b.Pool, b.Driver, record, ""}); b.Free {
+			packed[i].score = strconv.FormatUint(geoScore(b.Point), 10)
 		}
-		c.args = append(c.args, b.Driver, record, longitude, latitude)
+	}
+	return f.beats.Do(ctx, batch.Normal, packed)
+}
+
+func (f *Fleet) storeBeats(ctx context.Context, batches [][]packedBeat) error {
+	calls := callsByPool(slices.Concat(batches...), func(b packedBeat) Pool { return b.Pool }, func(c *call, b packedBeat) {
+		c.args = append(c.args, b.driver, b.record, b.score)
 	})
 	return f.runFreeing(ctx, beatScript, calls)
 }

@@ -37,7 +37,7 @@ type Fleet struct {
 	memory   time.Duration // how long a silent driver's record is kept
 	hub      *wake.Hub
 	now      func() time.Time
-	beats    *batch.Queue[[]Beat]
+	beats    *batch.Queue[[]packedBeat]
 }
 
 // New returns a fleet that remembers a driver for at least as long as silence

@@ -165,3 +165,42 @@ func TestAPositionNeverReplacesALaterOne(t *testing.T) {
 		require.Equal(t, fleet.Claimed, r.claim("booking").Result, "a late heartbeat still says that its driver is there and free")
 	})
 }
+
+func TestADriverIsIndexedWhereRedisWouldPutThem(t *testing.T) {
+	require.NoError(t, flag.Set("rapid.seed", "1"))
+	require.NoError(t, flag.Set("rapid.checks", "200"))
+	onBoth(t, func(t *testing.T, r *rig) {
+		rapid.Check(t, func(t *rapid.T) {
+			at := orb.Point{rapid.Float64Range(-180, 180).Draw(t, "longitude"), rapid.Float64Range(-fleet.MaxLatitude, fleet.MaxLatitude).Draw(t, "latitude")}
+			r.beat(pool, "d", at)
+			r.admit(pool)
+			indexed, err := r.redis.GeoPos(t.Context(), "onecab:region:{lon}:free:standard", "d").Result()
+			require.NoError(t, err)
+			require.Less(t, geo.DistanceHaversine(at, orb.Point{indexed[0].Longitude, indexed[0].Latitude}), 1.0)
+		})
+	})
+}
+
+func TestWhoeverComesFreeWaitsForTheNextRound(t *testing.T) {
+	for name, leave := range map[string]func(*rig){
+		"offline":        func(r *rig) { require.NoError(r.t, r.GoOffline(r.t.Context(), "lon", "d")) },
+		"silent":         func(r *rig) { r.offset.Add(int64(time.Minute)) },
+		"in another car": func(r *rig) { r.beat(fleet.Pool{City: "lon", VehicleType: "substandard"}, "d", centre) },
+		"claimed":        func(*rig) {},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onBoth(t, func(t *testing.T, r *rig) {
+				r.beat(pool, "d", centre)
+				leave(r)
+				r.claim("first")
+				require.NoError(t, r.Release(t.Context(), []fleet.Release{{Pool: pool, Driver: "d", Booking: "first", Free: true}}))
+				r.beat(pool, "d", centre)
+				r.beat(pool, "d", centre)
+				size, err := r.Size(t.Context(), pool)
+				require.NoError(t, err)
+				require.Zero(t, size)
+				require.Equal(t, fleet.Claimed, r.claim("second").Result)
+			})
+		})
+	}
+}

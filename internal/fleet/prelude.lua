@@ -15,26 +15,20 @@ local function available(driver)
   return longitude, latitude
 end
 
-local function add(set, positions)
-  if #positions == 0 then return 0 end
-  local added = redis.call('GEOADD', set, unpack(positions))
-  redis.call('PEXPIRE', set, memory)
-  return added
+local function append(list, a, b, c)
+  local n = #list
+  list[n + 1], list[n + 2], list[n + 3] = a, b, c
 end
 
--- Takes drivers and their positions; returns how many were not free before. Those
--- wait for the next round: this one may have passed older bookings that they could serve.
-local function make_free(ids, longitudes, latitudes)
-  if #ids == 0 then return 0 end
-  local known, moved, new = redis.call('ZMSCORE', free, unpack(ids)), {}, {}
-  for i, driver in ipairs(ids) do
-    local into = known[i] and moved or new
-    local n = #into
-    into[n + 1], into[n + 2], into[n + 3] = longitudes[i], latitudes[i], driver
-  end
+-- Puts drivers in a geo set by ZADD or GEOADD, and returns how many were not there.
+-- Those who come free go in joining, and wait for the next round: this one may have
+-- passed older bookings that they could serve.
+local function add(command, set, arguments)
+  if #arguments == 0 then return 0 end
+  local added = redis.call(command, set, unpack(arguments))
+  redis.call('PEXPIRE', set, memory)
   redis.call('SADD', types, vehicle)
   redis.call('PEXPIRE', types, memory)
-  add(free, moved)
-  return add(joining, new)
+  return added
 end
 
