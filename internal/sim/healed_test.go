@@ -136,7 +136,7 @@ func (c *checker) noRing() {
 	}
 	for _, h := range c.histories {
 		id := h.latest.Cancellation.SupersededBy
-		for range len(winners) {
+		for range len(winners) + 1 {
 			id = winners[id]
 		}
 		if id != "" {
