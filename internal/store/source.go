@@ -81,7 +81,11 @@ func (s *locked) read(b *pgx.Batch, keys ledger.Keys) (_ []ledger.Entry, err err
 	if queueEntries(b, unknown, &stored); b.Len() > 0 {
 		err = s.conn.SendBatch(s.ctx, b).Close()
 	}
-	s.known.memo.Learn(unknown, stored) // after an error nothing known is kept
+	// Noting a flood of new bookings would cost more than it saves. After an error
+	// nothing known is kept.
+	if len(stored) > 0 {
+		s.known.memo.Learn(unknown, stored)
+	}
 	return append(recalled, stored...), err
 }
 
