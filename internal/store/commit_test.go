@@ -148,3 +148,11 @@ func drawCommand(t *rapid.T, story int, model *ledgertest.DB, ids *[]booking.ID)
 	}
 	return func() ledger.Command { return &ledger.Offer{ID: id, Driver: driver, Cleared: 1 << 62} }
 }
+
+func TestAFetchThatEndedOnAnotherNodeHoldsNothingBack(t *testing.T) {
+	fetcher, other := guessing(t)
+	do(t, fetcher, &ledger.Absorb{From: "west"})
+	require.ErrorIs(t, try(t, fetcher, &ledger.Judge{})[0], ledger.ErrMidReplay)
+	do(t, other, &ledger.Adopt{From: "west"})
+	do(t, fetcher, &ledger.Judge{})
+}

@@ -41,7 +41,7 @@ func queueState(b *pgx.Batch, state *ledger.State) {
 }
 
 func queueCursors(b *pgx.Batch, state *ledger.State) {
-	state.Cursors = ledger.Cursors{}
+	state.Cursors, state.FetchingUntil = ledger.Cursors{}, time.Time{}
 	b.Queue(`SELECT region, incarnation, position, tag, fetching_until FROM cursors`).Query(func(rows pgx.Rows) error {
 		var (
 			region   string
