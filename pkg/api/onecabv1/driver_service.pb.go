@@ -34,6 +34,7 @@ type HeartbeatRequest struct {
 	Heading float64 `protobuf:"fixed64,4,opt,name=heading,proto3" json:"heading,omitempty"`
 	// When the position was measured; defaults to now. An older position never
 	// replaces a newer one.
+	// An unset clock's time, before 9 September 2001, counts as that day.
 	RecordTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=record_time,json=recordTime,proto3" json:"record_time,omitempty"`
 	// Defaults to "standard".
 	VehicleType   string      `protobuf:"bytes,6,opt,name=vehicle_type,json=vehicleType,proto3" json:"vehicle_type,omitempty"`
