@@ -99,7 +99,7 @@ func short(value float64) string {
 	if value >= 100 {
 		return fmt.Sprintf("%.0f", value)
 	}
-	return fmt.Sprintf("%.2f", value)
+	return fmt.Sprintf("%.3g", value)
 }
 
 // figures are measurements by name, in the order in which they were first taken.
