@@ -105,7 +105,7 @@ func (s bookingService) book(ctx context.Context, order booking.Order) (*onecabv
 	// A booking in another region may have ended a moment ago. Only this refusal,
 	// never a success, pays for the round trip that finds out.
 	if busy, ok := errors.AsType[*booking.RiderBusyError](err); ok {
-		if owner := s.Store.Tenures()[busy.Active.City].Owner; owner != s.Store.Region() && len(s.Replicator.CatchUp(ctx, owner)) == 0 {
+		if owner := s.Mesh.Tenures()[busy.Active.City].Owner; owner != s.Store.Region() && len(s.Replicator.CatchUp(ctx, owner)) == 0 {
 			err = s.Store.Try(ctx, c)
 		}
 	}
@@ -132,7 +132,7 @@ func (s bookingService) countBooking(ctx context.Context, city string, res *onec
 	role, outcome := telemetry.Secondary, "booked"
 	if city == "" {
 		role = telemetry.NoCity
-	} else if s.Store.Tenures()[city].Owner == s.Store.Region() {
+	} else if s.Mesh.Tenures()[city].Owner == s.Store.Region() {
 		role = telemetry.Owner
 	}
 	switch {

@@ -20,13 +20,13 @@ func (s bookingService) ResolveCity(_ context.Context, req *onecabv1.ResolveCity
 	if err != nil {
 		return nil, err
 	}
-	return &onecabv1.ResolveCityResponse{Cities: []*onecabv1.City{s.city(s.Store.Tenures()[city.ID])}}, nil
+	return &onecabv1.ResolveCityResponse{Cities: []*onecabv1.City{s.city(s.Mesh.Tenures()[city.ID])}}, nil
 }
 
 func (n *Node) cities() []*onecabv1.City {
 	cities := make([]*onecabv1.City, len(n.Topology.Cities))
 	for i, c := range n.Topology.Cities {
-		cities[i] = n.city(n.Store.Tenures()[c.ID])
+		cities[i] = n.city(n.Mesh.Tenures()[c.ID])
 	}
 	return cities
 }

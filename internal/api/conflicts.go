@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/onecab/onecab/internal/apierror"
 	"github.com/onecab/onecab/internal/auth"
@@ -65,7 +64,7 @@ func (s adminService) ListReceipts(ctx context.Context, req *onecabv1.ListReceip
 	if c.optionalCity(s.Topology, req.GetCityId()); c.err() != nil {
 		return nil, c.err()
 	}
-	splits, err := s.Store.Takeovers(ctx, time.Now().Add(-s.LogRetention))
+	splits, err := s.Store.Takeovers(ctx, s.Store.Now().Add(-s.LogRetention))
 	if err != nil {
 		return nil, err
 	}

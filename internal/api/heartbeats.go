@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
@@ -165,7 +164,7 @@ func (s driverService) beat(ctx context.Context, reqs ...*onecabv1.HeartbeatRequ
 		return nil, err
 	}
 	var (
-		now     = time.Now()
+		now     = s.Store.Now()
 		beats   = make([]fleet.Beat, len(reqs))
 		results = make([]*onecabv1.HeartbeatResult, len(reqs))
 		moved   []wake.Topic

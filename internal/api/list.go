@@ -73,7 +73,7 @@ func (n *Node) catchUp(ctx context.Context, city string) []string {
 	if city == "" {
 		return n.Replicator.CatchUp(ctx)
 	}
-	return n.Replicator.CatchUp(ctx, n.Store.Tenures()[city].Owner)
+	return n.Replicator.CatchUp(ctx, n.Mesh.Tenures()[city].Owner)
 }
 
 func (s bookingService) ListBookings(ctx context.Context, req *onecabv1.ListBookingsRequest) (*onecabv1.ListBookingsResponse, error) {

@@ -27,7 +27,7 @@ func checkDriver(req interface{ GetDriverId() string }) *check {
 func (s driverService) AcceptOffer(ctx context.Context, req *onecabv1.AcceptOfferRequest) (*onecabv1.AcceptOfferResponse, error) {
 	return write(ctx, s.Node, checkDriver(req), req,
 		func(ctx context.Context, id booking.ID) (*booking.Booking, error) {
-			began := time.Now().Truncate(time.Microsecond) // a repeat returns an older change
+			began := s.Store.Now().Truncate(time.Microsecond) // a repeat returns an older change
 			c := &ledger.Accept{ID: id, Actor: auth.Caller(ctx).Subject, Driver: req.GetDriverId(), OfferID: req.GetOfferId()}
 			if err := s.Store.Try(ctx, c); err != nil {
 				return nil, err

@@ -137,56 +137,6 @@ func mergeTurns(winner, loser *Booking, s Stamp) []Turn {
 	return append(turns, live...)
 }
 
-// JudgeRider decides among one rider's active bookings. It acts only on those
-// for which stamp, the right to write a city, says yes. Beside the verdicts it
-// returns the new versions of winners that inherited a loser's seniority.
-func JudgeRider(active []*Booking, stamp func(city string) (Stamp, bool)) (verdicts []Verdict, heirs []*Booking) {
-	overall := RiderWinner(active)
-	standing := cityChampion(active, overall.City)
-	for _, b := range active {
-		s, ours := stamp(b.ID.City)
-		if !ours {
-			continue
-		}
-		champion := cityChampion(active, b.ID.City)
-		switch {
-		case b.ID != champion.ID:
-			verdicts = append(verdicts, b.loseRider(s, standing, "In its city, "+whySenior(champion, b)))
-		case b.ID != overall:
-			verdicts = append(verdicts, b.loseRider(s, standing, "Across cities, "+whySenior(standing, champion)))
-		case champion.Seniority.Before(b.Seniority):
-			heirs = append(heirs, champion.next(ChangePrevailed, s))
-		}
-	}
-	return verdicts, heirs
-}
-
-func (b *Booking) loseRider(s Stamp, winner *Booking, why string) Verdict {
-	v := Verdict{Rule: RiderRule, Winner: winner, Loser: b, Why: "The rider had more than one active booking. " + why}
-	if b.Began {
-		v.Result, v.NeedsOperator = b.loseDriver(Overruled, s, Limits{}), true
-	} else {
-		v.Result = b.cancel(s, Cancellation{Reason: Duplicate, SupersededBy: winner.ID.String()})
-	}
-	return v
-}
-
-// JudgeDriver decides among one driver's cabs, acting as JudgeRider does.
-func JudgeDriver(cabs []*Booking, limits func(ID) Limits, stamp func(city string) (Stamp, bool)) (verdicts []Verdict) {
-	winner := slices.MinFunc(cabs, ByProgress)
-	for _, b := range cabs {
-		if s, ours := stamp(b.ID.City); ours && b != winner {
-			verdicts = append(verdicts, Verdict{
-				Rule: DriverRule, Winner: winner, Loser: b,
-				Result:        b.loseDriver(Overruled, s, limits(b.ID)),
-				Why:           fmt.Sprintf("Driver %q had more than one booking. %s", b.Driver(), whyFurther(winner, b)),
-				NeedsOperator: b.Began,
-			})
-		}
-	}
-	return verdicts
-}
-
 func whyFurther(winner, loser *Booking) string {
 	switch {
 	case winner.progress() != loser.progress():
@@ -196,21 +146,6 @@ func whyFurther(winner, loser *Booking) string {
 	default:
 		return fmt.Sprintf("Both were %s under epoch %d, so the earlier wins.", winner.standing(), winner.fencingEpoch())
 	}
-}
-
-func whySenior(winner, loser *Booking) string {
-	why := "it was booked first"
-	switch {
-	case winner.Began != loser.Began:
-		why = "its ride has begun"
-	case winner.ID.City == loser.ID.City && winner.CreatedEpoch != loser.CreatedEpoch:
-		why = fmt.Sprintf("it was booked under the lower fencing epoch (%d beats %d)", winner.CreatedEpoch, loser.CreatedEpoch)
-	case winner.Seniority.Before(winner.Created) && !winner.Created.Before(loser.Seniority):
-		why = "it took over the seniority of an earlier booking that it beat"
-	case winner.Seniority.Equal(loser.Seniority):
-		why = "both were booked at once and it has the lower ID"
-	}
-	return fmt.Sprintf("%s wins because %s.", winner.ID, why)
 }
 
 func (b *Booking) standing() string {

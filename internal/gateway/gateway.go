@@ -70,7 +70,7 @@ func (r *Route[Res]) target(g *Gateway) ledger.Tenure {
 	if r.Region != "" {
 		return ledger.Tenure{Owner: r.Region}
 	}
-	return g.Store.Tenures()[r.City]
+	return g.Mesh.Tenures()[r.City]
 }
 
 // Call answers a unary call: here, by the owner, or as the caller asked for a partition.
@@ -143,7 +143,7 @@ func withPatience(ctx context.Context) (context.Context, context.CancelFunc) {
 // awaitTenure follows a refusal by the fence. It returns at once if this node was
 // merely behind, and otherwise waits a moment for a handover to end.
 func (g *Gateway) awaitTenure(ctx context.Context, routes *wake.Waiter, tried ledger.Tenure) error {
-	if g.Store.Tenures()[tried.City].Epoch != tried.Epoch {
+	if g.Mesh.Tenures()[tried.City].Epoch != tried.Epoch {
 		return ctx.Err()
 	}
 	g.Hub.NotifyHere(wake.Tenures)

@@ -62,7 +62,7 @@ func Watch[Res any, P Message[Res]](g *Gateway, stream grpc.ServerStreamingServe
 		return stream.Send(next)
 	}
 	for ctx.Err() == nil {
-		t, pause := g.Store.Tenures()[f.City], rereadEvery
+		t, pause := g.Mesh.Tenures()[f.City], rereadEvery
 		ours := t.Owner == g.Store.Region()
 		if !ours && Forwarded(ctx) {
 			return notOwner(t)
@@ -105,7 +105,7 @@ func relay[Res any](ctx context.Context, g *Gateway, t ledger.Tenure, req proto.
 	if conn == nil {
 		return unsent, nil
 	}
-	moved := func() bool { return g.Store.Tenures()[t.City].Epoch != t.Epoch }
+	moved := func() bool { return g.Mesh.Tenures()[t.City].Epoch != t.Epoch }
 	relaying, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()

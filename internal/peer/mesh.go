@@ -94,6 +94,9 @@ func (m *Mesh) Peer(name string) *Peer {
 	return nil
 }
 
+// Tenures returns the tenures to route by, which the caller must not change.
+func (m *Mesh) Tenures() ledger.Tenures { return m.store.Tenures() }
+
 // Ready fails with ErrNotReady while the region must not speak with its peers.
 func (m *Mesh) Ready() error {
 	if !m.ready() {

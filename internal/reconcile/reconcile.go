@@ -56,7 +56,7 @@ func (r *Reconciler) Lead(ctx context.Context) {
 
 func (r *Reconciler) round(ctx context.Context) (found bool, err error) {
 	// Find first, replay second: what is judged is then no newer than the heads.
-	ids, err := r.Store.Unsettled(ctx, r.Store.Tenures().Writable(r.Store.Region(), time.Now()), perRound)
+	ids, err := r.Store.Unsettled(ctx, r.Store.Tenures().Writable(r.Store.Region(), r.Store.Now()), perRound)
 	if err != nil || len(ids) == 0 {
 		return false, err
 	}

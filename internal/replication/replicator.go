@@ -55,7 +55,7 @@ func (r *Replicator) Lead(ctx context.Context, retention time.Duration) {
 	wg.Go(func() { r.mesh.Each(func(p *peer.Peer) { r.follow(ctx, p) }) })
 	wg.Go(func() { r.tendSplits(ctx) })
 	for wake.Sleep(ctx, min(trimEvery, retention)) == nil {
-		if err := r.store.TrimLog(ctx, time.Now().Add(-retention)); err != nil && ctx.Err() == nil {
+		if err := r.store.TrimLog(ctx, r.store.Now().Add(-retention)); err != nil && ctx.Err() == nil {
 			slog.Warn("could not trim the log", "error", err)
 		}
 	}

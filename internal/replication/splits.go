@@ -5,7 +5,6 @@ import (
 	"context"
 	"log/slog"
 	"slices"
-	"time"
 
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/peer"
@@ -53,7 +52,7 @@ func (r *Replicator) closeSkippedSplits(ctx context.Context, former *peer.Peer, 
 		return s.Former == former.Name && slices.ContainsFunc(known, func(t ledger.Tenure) bool { return t.City == s.City && t.Epoch >= s.Epoch })
 	}
 	// An Adopt would let the reconciler loose in the middle of a fetch.
-	if !slices.ContainsFunc(state.Splits, over) || time.Now().Before(state.FetchingUntil) || r.isDiverged(former) || len(r.CatchUp(ctx, former.Name)) > 0 {
+	if !slices.ContainsFunc(state.Splits, over) || r.store.Now().Before(state.FetchingUntil) || r.isDiverged(former) || len(r.CatchUp(ctx, former.Name)) > 0 {
 		return nil
 	}
 	return r.commit(ctx, &ledger.Adopt{From: former.Name, Tenures: known})

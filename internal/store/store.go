@@ -176,6 +176,10 @@ func (s *Store) claimDatabase(ctx context.Context) error {
 // Region returns the name of the region.
 func (s *Store) Region() string { return s.region.Name }
 
+// Now returns the region's time. Whatever is stored, or compared with what is
+// stored, uses it and never the node's own clock.
+func (s *Store) Now() time.Time { return s.region.Now() }
+
 // Observe has fn called after each commit on this node, before its callers hear
 // of it. fn must not block. Call Observe before Run.
 func (s *Store) Observe(fn func(*ledger.Changes)) { s.observers = append(s.observers, fn) }
