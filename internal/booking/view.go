@@ -35,6 +35,16 @@ func (b *Booking) View() *onecabv1.Booking {
 	}
 }
 
+// DriverView returns the booking as its driver sees it: without the rider's
+// card and key, or what the payment provider said of them.
+func (b *Booking) DriverView() *onecabv1.Booking {
+	view := b.View()
+	p := view.GetPayment()
+	view.IdempotencyKey, view.Card = "", nil
+	view.Payment = &onecabv1.Payment{State: p.GetState(), Held: p.GetHeld(), Captured: p.GetCaptured(), Outstanding: p.GetOutstanding()}
+	return view
+}
+
 // OfferView returns the standing offer as its driver sees it, or nil.
 func (b *Booking) OfferView() *onecabv1.Offer {
 	offer, ok := b.StandingOffer()
