@@ -30,6 +30,9 @@ type Region struct {
 	CityLimits map[string]booking.Limits
 	Now        func() time.Time
 	Random     func() int64
+	// ClockAhead is how far this region's clock is ahead of another's, as last
+	// measured: 0 when unknown or under a second. Nil means always 0.
+	ClockAhead func(regionNumber int32) time.Duration
 }
 
 func (r *Region) limits(id booking.ID) booking.Limits { return cmp.Or(r.CityLimits[id.City], r.Limits) }
