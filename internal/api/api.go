@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/onecab/onecab/internal/admission"
 	"github.com/onecab/onecab/internal/apierror"
 	"github.com/onecab/onecab/internal/batch"
 	"github.com/onecab/onecab/internal/booking"
@@ -37,6 +38,7 @@ type Node struct {
 	Mover      *ownership.Mover
 	Cuts       *link.Cuts
 	Metrics    *telemetry.Metrics
+	Reads      admission.Gate
 
 	// TakesCards reports whether a city has a payment provider.
 	TakesCards        func(city string) bool

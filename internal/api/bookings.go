@@ -22,7 +22,7 @@ import (
 const positionPatience = 500 * time.Millisecond
 
 func (s bookingService) GetBooking(ctx context.Context, req *onecabv1.GetBookingRequest) (*onecabv1.GetBookingResponse, error) {
-	id, err := new(check).booking(s.Topology, req.GetBookingId())
+	id, err := new(check).booking(ctx, s.Node, req.GetBookingId())
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func (s bookingService) GetBooking(ctx context.Context, req *onecabv1.GetBooking
 }
 
 func (s bookingService) WatchBooking(req *onecabv1.WatchBookingRequest, stream grpc.ServerStreamingServer[onecabv1.WatchBookingResponse]) error {
-	id, err := new(check).booking(s.Topology, req.GetBookingId())
+	id, err := new(check).booking(stream.Context(), s.Node, req.GetBookingId())
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func write[Res any, P gateway.Message[Res]](ctx context.Context, n *Node, c *che
 		route.OnPartition = r.GetOnPartition()
 		c.onPartition(route.OnPartition)
 	}
-	id, err := c.booking(n.Topology, req.GetBookingId())
+	id, err := c.booking(ctx, n, req.GetBookingId())
 	if err != nil {
 		return nil, err
 	}

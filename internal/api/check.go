@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"strings"
@@ -159,18 +160,18 @@ func (c *check) onPartition(value onecabv1.OnPartition) {
 	}
 }
 
-func (c *check) city(t *topology.Topology, id string) {
+func (c *check) city(n *Node, id string) {
 	switch {
 	case id == "":
 		c.fail("cityId", "is required")
-	case t.City(id) == nil:
+	case !n.knows(id):
 		c.fail("cityId", "names no city: %.48q", id)
 	}
 }
 
-func (c *check) optionalCity(t *topology.Topology, id string) {
+func (c *check) optionalCity(n *Node, id string) {
 	if id != "" {
-		c.city(t, id)
+		c.city(n, id)
 	}
 }
 
@@ -182,10 +183,10 @@ func (c *check) region(t *topology.Topology, field, name string) {
 
 // booking ends a check with the request's booking ID. Text that is no booking's
 // ID is not a malformed request: there is just no such booking.
-func (c *check) booking(t *topology.Topology, text string) (booking.ID, error) {
+func (c *check) booking(_ context.Context, n *Node, text string) (booking.ID, error) {
 	c.name("bookingId", text, maxID)
 	id, ok := booking.ParseID(text)
-	if len(c.violations) == 0 && (!ok || t.City(id.City) == nil) {
+	if len(c.violations) == 0 && (!ok || !n.knows(id.City)) {
 		return id, noSuchBooking(text)
 	}
 	return id, c.err()

@@ -31,10 +31,19 @@ func (n *Node) cities() []*onecabv1.City {
 	return cities
 }
 
-// city describes a city of the topology under a tenure.
+// knows reports whether a city has an owner. The topology says only where new
+// rides may begin: a city that it lacks may still have bookings and drivers.
+func (n *Node) knows(city string) bool {
+	_, known := n.Mesh.Tenures()[city]
+	return known
+}
+
+// city describes a city under a tenure.
 func (n *Node) city(t ledger.Tenure) *onecabv1.City {
-	c := n.Topology.City(t.City)
-	view := &onecabv1.City{Id: c.ID, Name: c.Name, Test: c.Test, HomeRegion: c.Region, OwnerRegion: t.Owner, Epoch: int32(t.Epoch)}
+	view := &onecabv1.City{Id: t.City, OwnerRegion: t.Owner, Epoch: int32(t.Epoch)}
+	if c := n.Topology.City(t.City); c != nil {
+		view.Name, view.Test, view.HomeRegion = c.Name, c.Test, c.Region
+	}
 	if owner := n.Topology.Region(t.Owner); owner != nil {
 		view.OwnerGrpcAddress, view.OwnerHttpAddress = owner.GRPC, owner.HTTP
 	}

@@ -17,7 +17,7 @@ const (
 
 func (s adminService) GetCityMap(ctx context.Context, req *onecabv1.GetCityMapRequest) (*onecabv1.GetCityMapResponse, error) {
 	var c check
-	if c.city(s.Topology, req.GetCityId()); c.err() != nil {
+	if c.city(s.Node, req.GetCityId()); c.err() != nil {
 		return nil, c.err()
 	}
 	city := req.GetCityId()
@@ -26,8 +26,8 @@ func (s adminService) GetCityMap(ctx context.Context, req *onecabv1.GetCityMapRe
 		Serve:    func(ctx context.Context) (*onecabv1.GetCityMapResponse, error) { return s.cityMap(ctx, city, false) },
 		FromCopy: func(ctx context.Context) (*onecabv1.GetCityMapResponse, error) { return s.cityMap(ctx, city, true) },
 	})
-	if err == nil && !req.GetWithoutOutline() {
-		res.OutlineGeojson = string(boundary.InUTF8(s.Topology.City(city).GeoJSON))
+	if drawn := s.Topology.City(city); err == nil && drawn != nil && !req.GetWithoutOutline() {
+		res.OutlineGeojson = string(boundary.InUTF8(drawn.GeoJSON))
 	}
 	return res, err
 }

@@ -23,6 +23,11 @@ func (s adminService) ListConflicts(ctx context.Context, req *onecabv1.ListConfl
 		return nil, err
 	}
 	res := &onecabv1.ListConflictsResponse{UnreachableRegions: s.catchUp(ctx, req.GetCityId())}
+	done, err := s.admit(ctx, size)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	filter := store.ConflictFilter{City: req.GetCityId(), NeedsOperator: req.GetNeedsOperatorOnly(), Before: from.time, BeforeID: from.id}
 	conflicts, err := s.Store.Conflicts(ctx, filter, size+1)
 	res.Conflicts, res.NextPageToken = trim(conflicts, size, func(c *onecabv1.Conflict) bookmark {
@@ -39,7 +44,7 @@ func (s adminService) CloseConflict(ctx context.Context, req *onecabv1.CloseConf
 	}
 	missing := apierror.New(apierror.NotFound, "there is no conflict "+req.GetConflictId())
 	loser, _, _ := strings.Cut(req.GetConflictId(), ".")
-	id, err := c.booking(s.Topology, loser)
+	id, err := c.booking(ctx, s.Node, loser)
 	if err != nil {
 		return nil, missing
 	}
@@ -61,9 +66,14 @@ func (s adminService) CloseConflict(ctx context.Context, req *onecabv1.CloseConf
 
 func (s adminService) ListReceipts(ctx context.Context, req *onecabv1.ListReceiptsRequest) (*onecabv1.ListReceiptsResponse, error) {
 	var c check
-	if c.optionalCity(s.Topology, req.GetCityId()); c.err() != nil {
+	if c.optionalCity(s.Node, req.GetCityId()); c.err() != nil {
 		return nil, c.err()
 	}
+	done, err := s.admit(ctx, maxPageSize)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	splits, err := s.Store.Takeovers(ctx, s.Store.Now().Add(-s.LogRetention))
 	if err != nil {
 		return nil, err

@@ -26,7 +26,7 @@ const maxHeartbeats = 1000
 
 func (s driverService) checkHeartbeat(req *onecabv1.HeartbeatRequest) error {
 	c := checkDriver(req)
-	c.city(s.Topology, req.GetCityId())
+	c.city(s.Node, req.GetCityId())
 	c.point("location", req.GetLocation(), fleet.MaxLatitude)
 	if heading := req.GetHeading(); !(heading >= 0 && heading <= 360) { // NaN too
 		c.fail("heading", "must be from 0 to 360, not %v", heading)
@@ -65,7 +65,7 @@ func (s driverService) Heartbeat(ctx context.Context, req *onecabv1.HeartbeatReq
 // forTripCity readdresses the heartbeat of a driver whose trip began in another
 // city, whose owner would otherwise find the driver silent. Else it returns nil.
 func (s driverService) forTripCity(ctx context.Context, req *onecabv1.HeartbeatRequest, trip *onecabv1.Booking) *onecabv1.HeartbeatRequest {
-	if trip == nil || trip.GetCityId() == req.GetCityId() || s.Topology.City(trip.GetCityId()) == nil || gateway.Forwarded(ctx) {
+	if trip == nil || trip.GetCityId() == req.GetCityId() || gateway.Forwarded(ctx) {
 		return nil
 	}
 	req = proto.CloneOf(req)
@@ -202,7 +202,7 @@ func driverView(driver string, state store.DriverState) *onecabv1.HeartbeatResul
 
 func (s driverService) GoOffline(ctx context.Context, req *onecabv1.GoOfflineRequest) (*onecabv1.GoOfflineResponse, error) {
 	c := checkDriver(req)
-	c.city(s.Topology, req.GetCityId())
+	c.city(s.Node, req.GetCityId())
 	if c.onPartition(req.GetOnPartition()); c.err() != nil {
 		return nil, c.err()
 	}
@@ -232,7 +232,7 @@ func (s driverService) goOffline(ctx context.Context, city, driver string) error
 
 func (s driverService) WatchDriver(req *onecabv1.WatchDriverRequest, stream grpc.ServerStreamingServer[onecabv1.WatchDriverResponse]) error {
 	c := checkDriver(req)
-	if c.city(s.Topology, req.GetCityId()); c.err() != nil {
+	if c.city(s.Node, req.GetCityId()); c.err() != nil {
 		return c.err()
 	}
 	return gateway.Watch(s.Gateway, stream, gateway.Feed[onecabv1.WatchDriverResponse]{

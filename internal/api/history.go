@@ -15,7 +15,7 @@ import (
 )
 
 func (s bookingService) GetBookingHistory(ctx context.Context, req *onecabv1.GetBookingHistoryRequest) (*onecabv1.GetBookingHistoryResponse, error) {
-	id, err := new(check).booking(s.Topology, req.GetBookingId())
+	id, err := new(check).booking(ctx, s.Node, req.GetBookingId())
 	if err != nil {
 		return nil, err
 	}
@@ -32,6 +32,11 @@ func (s bookingService) GetBookingHistory(ctx context.Context, req *onecabv1.Get
 }
 
 func (s bookingService) history(ctx context.Context, id booking.ID, stale bool) (*onecabv1.GetBookingHistoryResponse, error) {
+	done, err := s.admit(ctx, defaultPageSize)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	entry, err := s.entry(ctx, id, stale)
 	if err != nil {
 		return nil, err

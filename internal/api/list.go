@@ -39,7 +39,7 @@ type pagedRequest interface {
 
 // page checks what all lists share. A size above the limit is lowered to it.
 func (n *Node) page(c *check, req pagedRequest) (size int, from bookmark) {
-	c.optionalCity(n.Topology, req.GetCityId())
+	c.optionalCity(n, req.GetCityId())
 	if req.GetPageSize() < 0 {
 		c.fail("pageSize", "must not be negative")
 	}

@@ -11,7 +11,7 @@ import (
 
 func (s adminService) checkMove(city, to string) error {
 	var c check
-	c.city(s.Topology, city)
+	c.city(s.Node, city)
 	c.region(s.Topology, "toRegion", to)
 	return c.err()
 }
@@ -72,7 +72,7 @@ func (s adminService) failover(ctx context.Context, req *onecabv1.FailoverCityRe
 
 func (s adminService) FenceCity(ctx context.Context, req *onecabv1.FenceCityRequest) (*onecabv1.FenceCityResponse, error) {
 	var c check
-	c.city(s.Topology, req.GetCityId())
+	c.city(s.Node, req.GetCityId())
 	c.region(s.Topology, "ownerRegion", req.GetOwnerRegion())
 	t := ledger.Tenure{City: req.GetCityId(), Epoch: booking.Epoch(req.GetEpoch()), Owner: req.GetOwnerRegion()}
 	if former := s.Store.Tenures()[t.City].Owner; former != t.Owner {
