@@ -20,8 +20,9 @@ func (id Identity) Authorize(method string) error {
 	return nil
 }
 
-// Authenticate returns the identity in an incoming call's token.
-func (v *Verifier) Authenticate(ctx context.Context) (Identity, error) {
+// Authenticate returns the identity in an incoming call's token, if that is good at
+// a given time.
+func (v *Verifier) Authenticate(ctx context.Context, now time.Time) (Identity, error) {
 	var scheme, token string
 	if header := metadata.ValueFromIncomingContext(ctx, "authorization"); len(header) > 0 {
 		scheme, token, _ = strings.Cut(header[0], " ")
@@ -29,7 +30,7 @@ func (v *Verifier) Authenticate(ctx context.Context) (Identity, error) {
 	if !strings.EqualFold(scheme, "Bearer") {
 		return Identity{}, apierror.New(apierror.Unauthenticated, "the call needs the header Authorization: Bearer TOKEN")
 	}
-	id, err := v.Verify(strings.TrimSpace(token), time.Now())
+	id, err := v.Verify(strings.TrimSpace(token), now)
 	if err != nil {
 		return id, apierror.New(apierror.Unauthenticated, err.Error())
 	}

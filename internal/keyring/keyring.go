@@ -85,7 +85,7 @@ func (k *Keyring) parseToken(texts []string) (peerToken, error) {
 
 // Authenticate returns the identity in an incoming call's token.
 func (k *Keyring) Authenticate(ctx context.Context) (auth.Identity, error) {
-	return k.verifier.get().Authenticate(ctx)
+	return k.verifier.get().Authenticate(ctx, time.Now())
 }
 
 // AwaitLapse returns once the token of an incoming call has expired or lost its
@@ -93,7 +93,7 @@ func (k *Keyring) Authenticate(ctx context.Context) (auth.Identity, error) {
 func (k *Keyring) AwaitLapse(ctx context.Context) error {
 	for {
 		keys := k.verifier.current.Load()
-		id, err := keys.value.Authenticate(ctx)
+		id, err := keys.value.Authenticate(ctx, time.Now())
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -9,6 +10,7 @@ import (
 	"github.com/onecab/onecab/internal/api"
 	"github.com/onecab/onecab/internal/apierror"
 	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/peerv1"
 )
 
 // admit decides whether a call may run, and returns the context that it runs in.
@@ -30,10 +32,17 @@ func (n *node) admitPeer(ctx context.Context, method string) (context.Context, e
 	if err != nil {
 		return ctx, err
 	}
+	if n.Mesh.Peer(id.Subject) == nil {
+		n.Mesh.Refused(id.Subject)
+		return ctx, apierror.New(apierror.PermissionDenied, fmt.Sprintf("the topology of %s does not name %s as a peer", n.config.Region, id.Subject))
+	}
 	if err := n.Cuts.Identify(ctx, id.Subject); err != nil {
 		return ctx, err
 	}
 	if ctx = auth.WithIdentity(ctx, id); id.Authorize(method) == nil {
+		if method == peerv1.PeerService_Ping_FullMethodName { // Mesh.Answer decides for itself
+			return ctx, nil
+		}
 		return ctx, n.Mesh.Ready()
 	}
 	if ctx, err = n.Unseal(ctx); err != nil {

@@ -42,6 +42,8 @@ type Mesh struct {
 	keys    *keyring.Keyring
 	ready   func() bool
 	started time.Time
+
+	strangers strangers
 }
 
 // NewMesh returns the peers of the store's region. While ready is false, the
@@ -123,6 +125,9 @@ func (m *Mesh) Learn(ctx context.Context, tenures ...ledger.Tenure) error {
 
 // Answer replies to a peer's ping.
 func (m *Mesh) Answer(ctx context.Context, req *peerv1.PingRequest) (*peerv1.PingResponse, error) {
+	if err := m.Ready(); err != nil {
+		return nil, err
+	}
 	if err := m.Learn(ctx, ledger.TenuresFromWire(req.GetTenures())...); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,48 @@
+package peer
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	strangerMemory = time.Minute
+	maxStrangers   = 100
+)
+
+// strangers is when each region that is no peer last called.
+type strangers struct {
+	mu      sync.Mutex
+	refused map[string]time.Time
+}
+
+// Refused notes that a region called which the topology does not name as a peer.
+func (m *Mesh) Refused(name string) { m.strangers.add(name, time.Now()) }
+
+// Strangers returns the regions that were refused in the last minute, in order.
+func (m *Mesh) Strangers() []string { return m.strangers.list(time.Now()) }
+
+func (s *strangers) add(name string, now time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.refused == nil {
+		s.refused = map[string]time.Time{}
+	}
+	s.forget(now)
+	if _, known := s.refused[name]; known || len(s.refused) < maxStrangers {
+		s.refused[name] = now
+	}
+}
+
+func (s *strangers) list(now time.Time) []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.forget(now)
+	return slices.Sorted(maps.Keys(s.refused))
+}
+
+func (s *strangers) forget(now time.Time) {
+	maps.DeleteFunc(s.refused, func(_ string, at time.Time) bool { return now.Sub(at) > strangerMemory })
+}
