@@ -7,6 +7,7 @@
 package peerv1
 
 import (
+	onecabv1 "github.com/onecab/onecab/pkg/api/onecabv1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -22,8 +23,10 @@ const (
 )
 
 type PingRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Tenures       []*Tenure              `protobuf:"bytes,1,rep,name=tenures,proto3" json:"tenures,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Tenures []*Tenure              `protobuf:"bytes,1,rep,name=tenures,proto3" json:"tenures,omitempty"`
+	// The caller.
+	Node          *onecabv1.Node `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -65,6 +68,13 @@ func (x *PingRequest) GetTenures() []*Tenure {
 	return nil
 }
 
+func (x *PingRequest) GetNode() *onecabv1.Node {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
 type PingResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The callee's head, and how far it has applied every other log.
@@ -73,6 +83,8 @@ type PingResponse struct {
 	// The callee's configuration, which should equal the caller's.
 	RegionNumbers map[string]int32  `protobuf:"bytes,3,rep,name=region_numbers,json=regionNumbers,proto3" json:"region_numbers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	CityDigests   map[string]string `protobuf:"bytes,4,rep,name=city_digests,json=cityDigests,proto3" json:"city_digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// By the callee's region's clock, in microseconds since 1970.
+	Time          int64 `protobuf:"varint,5,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -133,6 +145,13 @@ func (x *PingResponse) GetCityDigests() map[string]string {
 		return x.CityDigests
 	}
 	return nil
+}
+
+func (x *PingResponse) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
 }
 
 type FollowRequest struct {
@@ -514,7 +533,7 @@ type Envelope struct {
 	// The caller's identity.
 	Subject string `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
 	Role    string `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
-	// In microseconds since 1970; 0 if there is none.
+	// By the receiver's clock, in microseconds since 1970; 0 if there is none.
 	Deadline int64 `protobuf:"varint,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	// The tenure by which the call was routed.
 	Tenure        *Tenure `protobuf:"bytes,4,opt,name=tenure,proto3" json:"tenure,omitempty"`
@@ -584,14 +603,16 @@ var File_onecab_peer_v1_peer_service_proto protoreflect.FileDescriptor
 
 const file_onecab_peer_v1_peer_service_proto_rawDesc = "" +
 	"\n" +
-	"!onecab/peer/v1/peer_service.proto\x12\x0eonecab.peer.v1\x1a\x1bonecab/peer/v1/record.proto\"?\n" +
+	"!onecab/peer/v1/peer_service.proto\x12\x0eonecab.peer.v1\x1a\x1bonecab/peer/v1/record.proto\x1a\x1donecab/v1/admin_service.proto\"d\n" +
 	"\vPingRequest\x120\n" +
-	"\atenures\x18\x01 \x03(\v2\x16.onecab.peer.v1.TenureR\atenures\"\x9e\x03\n" +
+	"\atenures\x18\x01 \x03(\v2\x16.onecab.peer.v1.TenureR\atenures\x12#\n" +
+	"\x04node\x18\x02 \x01(\v2\x0f.onecab.v1.NodeR\x04node\"\xb2\x03\n" +
 	"\fPingResponse\x120\n" +
 	"\acursors\x18\x01 \x03(\v2\x16.onecab.peer.v1.CursorR\acursors\x120\n" +
 	"\atenures\x18\x02 \x03(\v2\x16.onecab.peer.v1.TenureR\atenures\x12V\n" +
 	"\x0eregion_numbers\x18\x03 \x03(\v2/.onecab.peer.v1.PingResponse.RegionNumbersEntryR\rregionNumbers\x12P\n" +
-	"\fcity_digests\x18\x04 \x03(\v2-.onecab.peer.v1.PingResponse.CityDigestsEntryR\vcityDigests\x1a@\n" +
+	"\fcity_digests\x18\x04 \x03(\v2-.onecab.peer.v1.PingResponse.CityDigestsEntryR\vcityDigests\x12\x12\n" +
+	"\x04time\x18\x05 \x01(\x03R\x04time\x1a@\n" +
 	"\x12RegionNumbersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a>\n" +
@@ -658,38 +679,40 @@ var file_onecab_peer_v1_peer_service_proto_goTypes = []any{
 	nil,                             // 11: onecab.peer.v1.PingResponse.RegionNumbersEntry
 	nil,                             // 12: onecab.peer.v1.PingResponse.CityDigestsEntry
 	(*Tenure)(nil),                  // 13: onecab.peer.v1.Tenure
-	(*Cursor)(nil),                  // 14: onecab.peer.v1.Cursor
-	(*Record)(nil),                  // 15: onecab.peer.v1.Record
+	(*onecabv1.Node)(nil),           // 14: onecab.v1.Node
+	(*Cursor)(nil),                  // 15: onecab.peer.v1.Cursor
+	(*Record)(nil),                  // 16: onecab.peer.v1.Record
 }
 var file_onecab_peer_v1_peer_service_proto_depIdxs = []int32{
 	13, // 0: onecab.peer.v1.PingRequest.tenures:type_name -> onecab.peer.v1.Tenure
-	14, // 1: onecab.peer.v1.PingResponse.cursors:type_name -> onecab.peer.v1.Cursor
-	13, // 2: onecab.peer.v1.PingResponse.tenures:type_name -> onecab.peer.v1.Tenure
-	11, // 3: onecab.peer.v1.PingResponse.region_numbers:type_name -> onecab.peer.v1.PingResponse.RegionNumbersEntry
-	12, // 4: onecab.peer.v1.PingResponse.city_digests:type_name -> onecab.peer.v1.PingResponse.CityDigestsEntry
-	14, // 5: onecab.peer.v1.FollowRequest.after:type_name -> onecab.peer.v1.Cursor
-	15, // 6: onecab.peer.v1.FollowResponse.records:type_name -> onecab.peer.v1.Record
-	14, // 7: onecab.peer.v1.BarrierRequest.head:type_name -> onecab.peer.v1.Cursor
-	14, // 8: onecab.peer.v1.BarrierResponse.head:type_name -> onecab.peer.v1.Cursor
-	14, // 9: onecab.peer.v1.FetchRequest.cursors:type_name -> onecab.peer.v1.Cursor
-	15, // 10: onecab.peer.v1.FetchResponse.records:type_name -> onecab.peer.v1.Record
-	14, // 11: onecab.peer.v1.FetchResponse.cursors:type_name -> onecab.peer.v1.Cursor
-	13, // 12: onecab.peer.v1.Envelope.tenure:type_name -> onecab.peer.v1.Tenure
-	0,  // 13: onecab.peer.v1.PeerService.Ping:input_type -> onecab.peer.v1.PingRequest
-	2,  // 14: onecab.peer.v1.PeerService.Follow:input_type -> onecab.peer.v1.FollowRequest
-	4,  // 15: onecab.peer.v1.PeerService.Barrier:input_type -> onecab.peer.v1.BarrierRequest
-	6,  // 16: onecab.peer.v1.PeerService.Fetch:input_type -> onecab.peer.v1.FetchRequest
-	8,  // 17: onecab.peer.v1.PeerService.PrepareHandover:input_type -> onecab.peer.v1.PrepareHandoverRequest
-	1,  // 18: onecab.peer.v1.PeerService.Ping:output_type -> onecab.peer.v1.PingResponse
-	3,  // 19: onecab.peer.v1.PeerService.Follow:output_type -> onecab.peer.v1.FollowResponse
-	5,  // 20: onecab.peer.v1.PeerService.Barrier:output_type -> onecab.peer.v1.BarrierResponse
-	7,  // 21: onecab.peer.v1.PeerService.Fetch:output_type -> onecab.peer.v1.FetchResponse
-	9,  // 22: onecab.peer.v1.PeerService.PrepareHandover:output_type -> onecab.peer.v1.PrepareHandoverResponse
-	18, // [18:23] is the sub-list for method output_type
-	13, // [13:18] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	14, // 1: onecab.peer.v1.PingRequest.node:type_name -> onecab.v1.Node
+	15, // 2: onecab.peer.v1.PingResponse.cursors:type_name -> onecab.peer.v1.Cursor
+	13, // 3: onecab.peer.v1.PingResponse.tenures:type_name -> onecab.peer.v1.Tenure
+	11, // 4: onecab.peer.v1.PingResponse.region_numbers:type_name -> onecab.peer.v1.PingResponse.RegionNumbersEntry
+	12, // 5: onecab.peer.v1.PingResponse.city_digests:type_name -> onecab.peer.v1.PingResponse.CityDigestsEntry
+	15, // 6: onecab.peer.v1.FollowRequest.after:type_name -> onecab.peer.v1.Cursor
+	16, // 7: onecab.peer.v1.FollowResponse.records:type_name -> onecab.peer.v1.Record
+	15, // 8: onecab.peer.v1.BarrierRequest.head:type_name -> onecab.peer.v1.Cursor
+	15, // 9: onecab.peer.v1.BarrierResponse.head:type_name -> onecab.peer.v1.Cursor
+	15, // 10: onecab.peer.v1.FetchRequest.cursors:type_name -> onecab.peer.v1.Cursor
+	16, // 11: onecab.peer.v1.FetchResponse.records:type_name -> onecab.peer.v1.Record
+	15, // 12: onecab.peer.v1.FetchResponse.cursors:type_name -> onecab.peer.v1.Cursor
+	13, // 13: onecab.peer.v1.Envelope.tenure:type_name -> onecab.peer.v1.Tenure
+	0,  // 14: onecab.peer.v1.PeerService.Ping:input_type -> onecab.peer.v1.PingRequest
+	2,  // 15: onecab.peer.v1.PeerService.Follow:input_type -> onecab.peer.v1.FollowRequest
+	4,  // 16: onecab.peer.v1.PeerService.Barrier:input_type -> onecab.peer.v1.BarrierRequest
+	6,  // 17: onecab.peer.v1.PeerService.Fetch:input_type -> onecab.peer.v1.FetchRequest
+	8,  // 18: onecab.peer.v1.PeerService.PrepareHandover:input_type -> onecab.peer.v1.PrepareHandoverRequest
+	1,  // 19: onecab.peer.v1.PeerService.Ping:output_type -> onecab.peer.v1.PingResponse
+	3,  // 20: onecab.peer.v1.PeerService.Follow:output_type -> onecab.peer.v1.FollowResponse
+	5,  // 21: onecab.peer.v1.PeerService.Barrier:output_type -> onecab.peer.v1.BarrierResponse
+	7,  // 22: onecab.peer.v1.PeerService.Fetch:output_type -> onecab.peer.v1.FetchResponse
+	9,  // 23: onecab.peer.v1.PeerService.PrepareHandover:output_type -> onecab.peer.v1.PrepareHandoverResponse
+	19, // [19:24] is the sub-list for method output_type
+	14, // [14:19] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_onecab_peer_v1_peer_service_proto_init() }

@@ -32,7 +32,8 @@ const (
 //
 // What regions say to each other. It needs a peer token.
 type PeerServiceClient interface {
-	// The heartbeat that decides whether a peer is reachable.
+	// The heartbeat that decides whether a peer is reachable. A node that cannot
+	// commit refuses it, and says why in its own pings.
 	Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingResponse, error)
 	// Streams the callee's log from a cursor, without end.
 	Follow(ctx context.Context, in *FollowRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FollowResponse], error)
@@ -128,7 +129,8 @@ func (c *peerServiceClient) PrepareHandover(ctx context.Context, in *PrepareHand
 //
 // What regions say to each other. It needs a peer token.
 type PeerServiceServer interface {
-	// The heartbeat that decides whether a peer is reachable.
+	// The heartbeat that decides whether a peer is reachable. A node that cannot
+	// commit refuses it, and says why in its own pings.
 	Ping(context.Context, *PingRequest) (*PingResponse, error)
 	// Streams the callee's log from a cursor, without end.
 	Follow(*FollowRequest, grpc.ServerStreamingServer[FollowResponse]) error

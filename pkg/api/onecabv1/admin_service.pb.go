@@ -155,8 +155,14 @@ type GetStatusResponse struct {
 	// Conflicts that need an operator.
 	OpenConflicts int32 `protobuf:"varint,13,opt,name=open_conflicts,json=openConflicts,proto3" json:"open_conflicts,omitempty"`
 	// The mean time from booking to assignment on the node in the last five minutes.
-	MatchSeconds  *float64 `protobuf:"fixed64,14,opt,name=match_seconds,json=matchSeconds,proto3,oneof" json:"match_seconds,omitempty"`
-	Version       string   `protobuf:"bytes,15,opt,name=version,proto3" json:"version,omitempty"`
+	MatchSeconds *float64 `protobuf:"fixed64,14,opt,name=match_seconds,json=matchSeconds,proto3,oneof" json:"match_seconds,omitempty"`
+	// The answering node's.
+	Version string `protobuf:"bytes,15,opt,name=version,proto3" json:"version,omitempty"`
+	// The region's nodes, the answering one first.
+	Nodes []*Node `protobuf:"bytes,16,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// The database did not answer. The counts of bookings, payments and conflicts are
+	// then 0 for want of knowledge, and stored alarms are missing.
+	CountsUnknown bool `protobuf:"varint,17,opt,name=counts_unknown,json=countsUnknown,proto3" json:"counts_unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -296,6 +302,153 @@ func (x *GetStatusResponse) GetVersion() string {
 	return ""
 }
 
+func (x *GetStatusResponse) GetNodes() []*Node {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *GetStatusResponse) GetCountsUnknown() bool {
+	if x != nil {
+		return x.CountsUnknown
+	}
+	return false
+}
+
+// One node, in its own words.
+type Node struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its host and gRPC address.
+	Id      string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Version string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	// A digest, which should be the same on every node of every region.
+	Topology   string                 `protobuf:"bytes,3,opt,name=topology,proto3" json:"topology,omitempty"`
+	StartTime  *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	ReportTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=report_time,json=reportTime,proto3" json:"report_time,omitempty"`
+	// It has stopped reporting, so the rest may be out of date.
+	Silent bool `protobuf:"varint,6,opt,name=silent,proto3" json:"silent,omitempty"`
+	// It does the region's background work.
+	Leading bool `protobuf:"varint,7,opt,name=leading,proto3" json:"leading,omitempty"`
+	// Why it cannot commit; empty if it can.
+	CommitProblem string `protobuf:"bytes,8,opt,name=commit_problem,json=commitProblem,proto3" json:"commit_problem,omitempty"`
+	// Why it cannot use Redis; empty if it can.
+	RedisProblem string `protobuf:"bytes,9,opt,name=redis_problem,json=redisProblem,proto3" json:"redis_problem,omitempty"`
+	// How far its machine's clock is ahead of the region's.
+	ClockOffsetSeconds float64 `protobuf:"fixed64,10,opt,name=clock_offset_seconds,json=clockOffsetSeconds,proto3" json:"clock_offset_seconds,omitempty"`
+	// How far the database's clock is ahead of the region's, which follows a step slowly.
+	DatabaseClockOffsetSeconds float64 `protobuf:"fixed64,11,opt,name=database_clock_offset_seconds,json=databaseClockOffsetSeconds,proto3" json:"database_clock_offset_seconds,omitempty"`
+	unknownFields              protoimpl.UnknownFields
+	sizeCache                  protoimpl.SizeCache
+}
+
+func (x *Node) Reset() {
+	*x = Node{}
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Node) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Node) ProtoMessage() {}
+
+func (x *Node) ProtoReflect() protoreflect.Message {
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Node.ProtoReflect.Descriptor instead.
+func (*Node) Descriptor() ([]byte, []int) {
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Node) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Node) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Node) GetTopology() string {
+	if x != nil {
+		return x.Topology
+	}
+	return ""
+}
+
+func (x *Node) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *Node) GetReportTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ReportTime
+	}
+	return nil
+}
+
+func (x *Node) GetSilent() bool {
+	if x != nil {
+		return x.Silent
+	}
+	return false
+}
+
+func (x *Node) GetLeading() bool {
+	if x != nil {
+		return x.Leading
+	}
+	return false
+}
+
+func (x *Node) GetCommitProblem() string {
+	if x != nil {
+		return x.CommitProblem
+	}
+	return ""
+}
+
+func (x *Node) GetRedisProblem() string {
+	if x != nil {
+		return x.RedisProblem
+	}
+	return ""
+}
+
+func (x *Node) GetClockOffsetSeconds() float64 {
+	if x != nil {
+		return x.ClockOffsetSeconds
+	}
+	return 0
+}
+
+func (x *Node) GetDatabaseClockOffsetSeconds() float64 {
+	if x != nil {
+		return x.DatabaseClockOffsetSeconds
+	}
+	return 0
+}
+
 // Counts of one city's BookRide calls.
 type BookCalls struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -311,7 +464,7 @@ type BookCalls struct {
 
 func (x *BookCalls) Reset() {
 	*x = BookCalls{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[2]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -323,7 +476,7 @@ func (x *BookCalls) String() string {
 func (*BookCalls) ProtoMessage() {}
 
 func (x *BookCalls) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[2]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -336,7 +489,7 @@ func (x *BookCalls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BookCalls.ProtoReflect.Descriptor instead.
 func (*BookCalls) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{2}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *BookCalls) GetCityId() string {
@@ -385,7 +538,7 @@ type GetCityMapRequest struct {
 
 func (x *GetCityMapRequest) Reset() {
 	*x = GetCityMapRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[3]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -397,7 +550,7 @@ func (x *GetCityMapRequest) String() string {
 func (*GetCityMapRequest) ProtoMessage() {}
 
 func (x *GetCityMapRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[3]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -410,7 +563,7 @@ func (x *GetCityMapRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCityMapRequest.ProtoReflect.Descriptor instead.
 func (*GetCityMapRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{3}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetCityMapRequest) GetCityId() string {
@@ -443,7 +596,7 @@ type GetCityMapResponse struct {
 
 func (x *GetCityMapResponse) Reset() {
 	*x = GetCityMapResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[4]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -455,7 +608,7 @@ func (x *GetCityMapResponse) String() string {
 func (*GetCityMapResponse) ProtoMessage() {}
 
 func (x *GetCityMapResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[4]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -468,7 +621,7 @@ func (x *GetCityMapResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCityMapResponse.ProtoReflect.Descriptor instead.
 func (*GetCityMapResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{4}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetCityMapResponse) GetOutlineGeojson() string {
@@ -508,15 +661,19 @@ type Link struct {
 	LagSeconds    float64                `protobuf:"fixed64,3,opt,name=lag_seconds,json=lagSeconds,proto3" json:"lag_seconds,omitempty"`
 	LastHeardTime *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=last_heard_time,json=lastHeardTime,proto3" json:"last_heard_time,omitempty"`
 	// Set while the link is cut on purpose.
-	CutEndTime    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=cut_end_time,json=cutEndTime,proto3" json:"cut_end_time,omitempty"`
-	Fault         LinkFault              `protobuf:"varint,6,opt,name=fault,proto3,enum=onecab.v1.LinkFault" json:"fault,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	CutEndTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=cut_end_time,json=cutEndTime,proto3" json:"cut_end_time,omitempty"`
+	Fault      LinkFault              `protobuf:"varint,6,opt,name=fault,proto3,enum=onecab.v1.LinkFault" json:"fault,omitempty"`
+	// What the peer's nodes say is wrong with them, if anything.
+	Problem string `protobuf:"bytes,7,opt,name=problem,proto3" json:"problem,omitempty"`
+	// How far the peer's clock is ahead of this region's. Unset until it is measured.
+	ClockOffsetSeconds *float64 `protobuf:"fixed64,8,opt,name=clock_offset_seconds,json=clockOffsetSeconds,proto3,oneof" json:"clock_offset_seconds,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[5]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -528,7 +685,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[5]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -541,7 +698,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{5}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Link) GetPeer() string {
@@ -586,11 +743,25 @@ func (x *Link) GetFault() LinkFault {
 	return LinkFault_LINK_FAULT_UNSPECIFIED
 }
 
+func (x *Link) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
+func (x *Link) GetClockOffsetSeconds() float64 {
+	if x != nil && x.ClockOffsetSeconds != nil {
+		return *x.ClockOffsetSeconds
+	}
+	return 0
+}
+
 // Something that needs an operator.
 type Alarm struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
-	// The region or booking concerned.
+	// The region, node or booking concerned.
 	Subject       string                 `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
 	Message       string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	RaiseTime     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=raise_time,json=raiseTime,proto3" json:"raise_time,omitempty"`
@@ -600,7 +771,7 @@ type Alarm struct {
 
 func (x *Alarm) Reset() {
 	*x = Alarm{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[6]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +783,7 @@ func (x *Alarm) String() string {
 func (*Alarm) ProtoMessage() {}
 
 func (x *Alarm) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[6]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +796,7 @@ func (x *Alarm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alarm.ProtoReflect.Descriptor instead.
 func (*Alarm) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{6}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Alarm) GetKind() string {
@@ -672,7 +843,7 @@ type CutLinkRequest struct {
 
 func (x *CutLinkRequest) Reset() {
 	*x = CutLinkRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[7]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -684,7 +855,7 @@ func (x *CutLinkRequest) String() string {
 func (*CutLinkRequest) ProtoMessage() {}
 
 func (x *CutLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[7]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -697,7 +868,7 @@ func (x *CutLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CutLinkRequest.ProtoReflect.Descriptor instead.
 func (*CutLinkRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{7}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CutLinkRequest) GetPeer() string {
@@ -744,7 +915,7 @@ type CutLinkResponse struct {
 
 func (x *CutLinkResponse) Reset() {
 	*x = CutLinkResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[8]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -756,7 +927,7 @@ func (x *CutLinkResponse) String() string {
 func (*CutLinkResponse) ProtoMessage() {}
 
 func (x *CutLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[8]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -769,7 +940,7 @@ func (x *CutLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CutLinkResponse.ProtoReflect.Descriptor instead.
 func (*CutLinkResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{8}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CutLinkResponse) GetEndTime() *timestamppb.Timestamp {
@@ -790,7 +961,7 @@ type RestoreLinkRequest struct {
 
 func (x *RestoreLinkRequest) Reset() {
 	*x = RestoreLinkRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[9]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +973,7 @@ func (x *RestoreLinkRequest) String() string {
 func (*RestoreLinkRequest) ProtoMessage() {}
 
 func (x *RestoreLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[9]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +986,7 @@ func (x *RestoreLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreLinkRequest.ProtoReflect.Descriptor instead.
 func (*RestoreLinkRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{9}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RestoreLinkRequest) GetPeer() string {
@@ -840,7 +1011,7 @@ type RestoreLinkResponse struct {
 
 func (x *RestoreLinkResponse) Reset() {
 	*x = RestoreLinkResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[10]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -852,7 +1023,7 @@ func (x *RestoreLinkResponse) String() string {
 func (*RestoreLinkResponse) ProtoMessage() {}
 
 func (x *RestoreLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[10]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -865,7 +1036,7 @@ func (x *RestoreLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreLinkResponse.ProtoReflect.Descriptor instead.
 func (*RestoreLinkResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{10}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{11}
 }
 
 type MoveCityRequest struct {
@@ -878,7 +1049,7 @@ type MoveCityRequest struct {
 
 func (x *MoveCityRequest) Reset() {
 	*x = MoveCityRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[11]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +1061,7 @@ func (x *MoveCityRequest) String() string {
 func (*MoveCityRequest) ProtoMessage() {}
 
 func (x *MoveCityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[11]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +1074,7 @@ func (x *MoveCityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveCityRequest.ProtoReflect.Descriptor instead.
 func (*MoveCityRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{11}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MoveCityRequest) GetCityId() string {
@@ -930,7 +1101,7 @@ type MoveCityResponse struct {
 
 func (x *MoveCityResponse) Reset() {
 	*x = MoveCityResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[12]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -942,7 +1113,7 @@ func (x *MoveCityResponse) String() string {
 func (*MoveCityResponse) ProtoMessage() {}
 
 func (x *MoveCityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[12]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -955,7 +1126,7 @@ func (x *MoveCityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveCityResponse.ProtoReflect.Descriptor instead.
 func (*MoveCityResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{12}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *MoveCityResponse) GetBefore() *City {
@@ -984,7 +1155,7 @@ type FailoverCityRequest struct {
 
 func (x *FailoverCityRequest) Reset() {
 	*x = FailoverCityRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[13]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -996,7 +1167,7 @@ func (x *FailoverCityRequest) String() string {
 func (*FailoverCityRequest) ProtoMessage() {}
 
 func (x *FailoverCityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[13]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1009,7 +1180,7 @@ func (x *FailoverCityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailoverCityRequest.ProtoReflect.Descriptor instead.
 func (*FailoverCityRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{13}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *FailoverCityRequest) GetCityId() string {
@@ -1044,7 +1215,7 @@ type FailoverCityResponse struct {
 
 func (x *FailoverCityResponse) Reset() {
 	*x = FailoverCityResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[14]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1227,7 @@ func (x *FailoverCityResponse) String() string {
 func (*FailoverCityResponse) ProtoMessage() {}
 
 func (x *FailoverCityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[14]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1240,7 @@ func (x *FailoverCityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailoverCityResponse.ProtoReflect.Descriptor instead.
 func (*FailoverCityResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{14}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *FailoverCityResponse) GetBefore() *City {
@@ -1096,7 +1267,8 @@ func (x *FailoverCityResponse) GetRisk() *FailoverRisk {
 // What a failover may cost, as the taking region sees it.
 type FailoverRisk struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// If so, a handover does the same job with no risk.
+	// The two regions reach each other and can commit, so a handover does the same job
+	// with no risk.
 	OwnerReachable bool `protobuf:"varint,1,opt,name=owner_reachable,json=ownerReachable,proto3" json:"owner_reachable,omitempty"`
 	// Unset if the answering node has never heard from the owner.
 	OwnerLastHeardTime *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=owner_last_heard_time,json=ownerLastHeardTime,proto3" json:"owner_last_heard_time,omitempty"`
@@ -1106,13 +1278,17 @@ type FailoverRisk struct {
 	// The city's known bookings with a driver, and those still matching.
 	ActiveTrips      int32 `protobuf:"varint,4,opt,name=active_trips,json=activeTrips,proto3" json:"active_trips,omitempty"`
 	MatchingBookings int32 `protobuf:"varint,5,opt,name=matching_bookings,json=matchingBookings,proto3" json:"matching_bookings,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// What the owner's nodes say is wrong with them, if anything.
+	OwnerProblem string `protobuf:"bytes,6,opt,name=owner_problem,json=ownerProblem,proto3" json:"owner_problem,omitempty"`
+	// What is wrong with the taking region's answering node, if anything.
+	TargetProblem string `protobuf:"bytes,7,opt,name=target_problem,json=targetProblem,proto3" json:"target_problem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FailoverRisk) Reset() {
 	*x = FailoverRisk{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[15]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1300,7 @@ func (x *FailoverRisk) String() string {
 func (*FailoverRisk) ProtoMessage() {}
 
 func (x *FailoverRisk) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[15]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1313,7 @@ func (x *FailoverRisk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailoverRisk.ProtoReflect.Descriptor instead.
 func (*FailoverRisk) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{15}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FailoverRisk) GetOwnerReachable() bool {
@@ -1175,6 +1351,20 @@ func (x *FailoverRisk) GetMatchingBookings() int32 {
 	return 0
 }
 
+func (x *FailoverRisk) GetOwnerProblem() string {
+	if x != nil {
+		return x.OwnerProblem
+	}
+	return ""
+}
+
+func (x *FailoverRisk) GetTargetProblem() string {
+	if x != nil {
+		return x.TargetProblem
+	}
+	return ""
+}
+
 type FenceCityRequest struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	CityId string                 `protobuf:"bytes,1,opt,name=city_id,json=cityId,proto3" json:"city_id,omitempty"`
@@ -1187,7 +1377,7 @@ type FenceCityRequest struct {
 
 func (x *FenceCityRequest) Reset() {
 	*x = FenceCityRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[16]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1389,7 @@ func (x *FenceCityRequest) String() string {
 func (*FenceCityRequest) ProtoMessage() {}
 
 func (x *FenceCityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[16]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1402,7 @@ func (x *FenceCityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceCityRequest.ProtoReflect.Descriptor instead.
 func (*FenceCityRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{16}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FenceCityRequest) GetCityId() string {
@@ -1245,7 +1435,7 @@ type FenceCityResponse struct {
 
 func (x *FenceCityResponse) Reset() {
 	*x = FenceCityResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[17]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1257,7 +1447,7 @@ func (x *FenceCityResponse) String() string {
 func (*FenceCityResponse) ProtoMessage() {}
 
 func (x *FenceCityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[17]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1270,7 +1460,7 @@ func (x *FenceCityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FenceCityResponse.ProtoReflect.Descriptor instead.
 func (*FenceCityResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{17}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FenceCityResponse) GetCity() *City {
@@ -1293,7 +1483,7 @@ type RecoverRegionRequest struct {
 
 func (x *RecoverRegionRequest) Reset() {
 	*x = RecoverRegionRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[18]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1305,7 +1495,7 @@ func (x *RecoverRegionRequest) String() string {
 func (*RecoverRegionRequest) ProtoMessage() {}
 
 func (x *RecoverRegionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[18]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1318,7 +1508,7 @@ func (x *RecoverRegionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverRegionRequest.ProtoReflect.Descriptor instead.
 func (*RecoverRegionRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{18}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RecoverRegionRequest) GetRegion() string {
@@ -1347,7 +1537,7 @@ type RecoverRegionResponse struct {
 
 func (x *RecoverRegionResponse) Reset() {
 	*x = RecoverRegionResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[19]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1359,7 +1549,7 @@ func (x *RecoverRegionResponse) String() string {
 func (*RecoverRegionResponse) ProtoMessage() {}
 
 func (x *RecoverRegionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[19]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1372,7 +1562,7 @@ func (x *RecoverRegionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverRegionResponse.ProtoReflect.Descriptor instead.
 func (*RecoverRegionResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{19}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RecoverRegionResponse) GetCities() []*City {
@@ -1408,7 +1598,7 @@ type ListConflictsRequest struct {
 
 func (x *ListConflictsRequest) Reset() {
 	*x = ListConflictsRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[20]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1420,7 +1610,7 @@ func (x *ListConflictsRequest) String() string {
 func (*ListConflictsRequest) ProtoMessage() {}
 
 func (x *ListConflictsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[20]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1433,7 +1623,7 @@ func (x *ListConflictsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListConflictsRequest.ProtoReflect.Descriptor instead.
 func (*ListConflictsRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{20}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListConflictsRequest) GetCityId() string {
@@ -1475,7 +1665,7 @@ type ListConflictsResponse struct {
 
 func (x *ListConflictsResponse) Reset() {
 	*x = ListConflictsResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[21]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1487,7 +1677,7 @@ func (x *ListConflictsResponse) String() string {
 func (*ListConflictsResponse) ProtoMessage() {}
 
 func (x *ListConflictsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[21]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1500,7 +1690,7 @@ func (x *ListConflictsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListConflictsResponse.ProtoReflect.Descriptor instead.
 func (*ListConflictsResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{21}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListConflictsResponse) GetConflicts() []*Conflict {
@@ -1534,7 +1724,7 @@ type CloseConflictRequest struct {
 
 func (x *CloseConflictRequest) Reset() {
 	*x = CloseConflictRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[22]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1546,7 +1736,7 @@ func (x *CloseConflictRequest) String() string {
 func (*CloseConflictRequest) ProtoMessage() {}
 
 func (x *CloseConflictRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[22]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1559,7 +1749,7 @@ func (x *CloseConflictRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseConflictRequest.ProtoReflect.Descriptor instead.
 func (*CloseConflictRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{22}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CloseConflictRequest) GetConflictId() string {
@@ -1585,7 +1775,7 @@ type CloseConflictResponse struct {
 
 func (x *CloseConflictResponse) Reset() {
 	*x = CloseConflictResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[23]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1597,7 +1787,7 @@ func (x *CloseConflictResponse) String() string {
 func (*CloseConflictResponse) ProtoMessage() {}
 
 func (x *CloseConflictResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[23]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1610,7 +1800,7 @@ func (x *CloseConflictResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseConflictResponse.ProtoReflect.Descriptor instead.
 func (*CloseConflictResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{23}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CloseConflictResponse) GetConflict() *Conflict {
@@ -1629,7 +1819,7 @@ type ListReceiptsRequest struct {
 
 func (x *ListReceiptsRequest) Reset() {
 	*x = ListReceiptsRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[24]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1641,7 +1831,7 @@ func (x *ListReceiptsRequest) String() string {
 func (*ListReceiptsRequest) ProtoMessage() {}
 
 func (x *ListReceiptsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[24]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1654,7 +1844,7 @@ func (x *ListReceiptsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReceiptsRequest.ProtoReflect.Descriptor instead.
 func (*ListReceiptsRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{24}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListReceiptsRequest) GetCityId() string {
@@ -1674,7 +1864,7 @@ type ListReceiptsResponse struct {
 
 func (x *ListReceiptsResponse) Reset() {
 	*x = ListReceiptsResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[25]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1686,7 +1876,7 @@ func (x *ListReceiptsResponse) String() string {
 func (*ListReceiptsResponse) ProtoMessage() {}
 
 func (x *ListReceiptsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[25]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1699,7 +1889,7 @@ func (x *ListReceiptsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReceiptsResponse.ProtoReflect.Descriptor instead.
 func (*ListReceiptsResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{25}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListReceiptsResponse) GetReceipts() []*Receipt {
@@ -1720,7 +1910,7 @@ type ListReviewsRequest struct {
 
 func (x *ListReviewsRequest) Reset() {
 	*x = ListReviewsRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[26]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1732,7 +1922,7 @@ func (x *ListReviewsRequest) String() string {
 func (*ListReviewsRequest) ProtoMessage() {}
 
 func (x *ListReviewsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[26]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1745,7 +1935,7 @@ func (x *ListReviewsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReviewsRequest.ProtoReflect.Descriptor instead.
 func (*ListReviewsRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{26}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListReviewsRequest) GetCityId() string {
@@ -1780,7 +1970,7 @@ type ListReviewsResponse struct {
 
 func (x *ListReviewsResponse) Reset() {
 	*x = ListReviewsResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[27]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1792,7 +1982,7 @@ func (x *ListReviewsResponse) String() string {
 func (*ListReviewsResponse) ProtoMessage() {}
 
 func (x *ListReviewsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[27]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1805,7 +1995,7 @@ func (x *ListReviewsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReviewsResponse.ProtoReflect.Descriptor instead.
 func (*ListReviewsResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{27}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListReviewsResponse) GetBookings() []*Booking {
@@ -1844,7 +2034,7 @@ type CloseReviewRequest struct {
 
 func (x *CloseReviewRequest) Reset() {
 	*x = CloseReviewRequest{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[28]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1856,7 +2046,7 @@ func (x *CloseReviewRequest) String() string {
 func (*CloseReviewRequest) ProtoMessage() {}
 
 func (x *CloseReviewRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[28]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1869,7 +2059,7 @@ func (x *CloseReviewRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseReviewRequest.ProtoReflect.Descriptor instead.
 func (*CloseReviewRequest) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{28}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CloseReviewRequest) GetBookingId() string {
@@ -1909,7 +2099,7 @@ type CloseReviewResponse struct {
 
 func (x *CloseReviewResponse) Reset() {
 	*x = CloseReviewResponse{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[29]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1921,7 +2111,7 @@ func (x *CloseReviewResponse) String() string {
 func (*CloseReviewResponse) ProtoMessage() {}
 
 func (x *CloseReviewResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[29]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1934,7 +2124,7 @@ func (x *CloseReviewResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseReviewResponse.ProtoReflect.Descriptor instead.
 func (*CloseReviewResponse) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{29}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CloseReviewResponse) GetBooking() *Booking {
@@ -1956,7 +2146,7 @@ type GetCityMapResponse_Driver struct {
 
 func (x *GetCityMapResponse_Driver) Reset() {
 	*x = GetCityMapResponse_Driver{}
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[30]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1968,7 +2158,7 @@ func (x *GetCityMapResponse_Driver) String() string {
 func (*GetCityMapResponse_Driver) ProtoMessage() {}
 
 func (x *GetCityMapResponse_Driver) ProtoReflect() protoreflect.Message {
-	mi := &file_onecab_v1_admin_service_proto_msgTypes[30]
+	mi := &file_onecab_v1_admin_service_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1981,7 +2171,7 @@ func (x *GetCityMapResponse_Driver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCityMapResponse_Driver.ProtoReflect.Descriptor instead.
 func (*GetCityMapResponse_Driver) Descriptor() ([]byte, []int) {
-	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{4, 0}
+	return file_onecab_v1_admin_service_proto_rawDescGZIP(), []int{5, 0}
 }
 
 func (x *GetCityMapResponse_Driver) GetId() string {
@@ -2011,7 +2201,7 @@ const file_onecab_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1donecab/v1/admin_service.proto\x12\tonecab.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/types.proto\"*\n" +
 	"\x10GetStatusRequest\x12\x16\n" +
-	"\x06region\x18\x01 \x01(\tR\x06region\"\xe3\x05\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region\"\xb1\x06\n" +
 	"\x11GetStatusResponse\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\tR\x06region\x12'\n" +
 	"\x06cities\x18\x02 \x03(\v2\x0f.onecab.v1.CityR\x06cities\x12%\n" +
@@ -2029,10 +2219,27 @@ const file_onecab_v1_admin_service_proto_rawDesc = "" +
 	"\x15payment_delay_seconds\x18\f \x01(\x01R\x13paymentDelaySeconds\x12%\n" +
 	"\x0eopen_conflicts\x18\r \x01(\x05R\ropenConflicts\x12(\n" +
 	"\rmatch_seconds\x18\x0e \x01(\x01H\x02R\fmatchSeconds\x88\x01\x01\x12\x18\n" +
-	"\aversion\x18\x0f \x01(\tR\aversionB\x15\n" +
+	"\aversion\x18\x0f \x01(\tR\aversion\x12%\n" +
+	"\x05nodes\x18\x10 \x03(\v2\x0f.onecab.v1.NodeR\x05nodes\x12%\n" +
+	"\x0ecounts_unknown\x18\x11 \x01(\bR\rcountsUnknownB\x15\n" +
 	"\x13_owner_success_rateB\x18\n" +
 	"\x16_secondary_reject_rateB\x10\n" +
-	"\x0e_match_seconds\"\xc2\x01\n" +
+	"\x0e_match_seconds\"\xb7\x03\n" +
+	"\x04Node\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\x12\x1a\n" +
+	"\btopology\x18\x03 \x01(\tR\btopology\x129\n" +
+	"\n" +
+	"start_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12;\n" +
+	"\vreport_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"reportTime\x12\x16\n" +
+	"\x06silent\x18\x06 \x01(\bR\x06silent\x12\x18\n" +
+	"\aleading\x18\a \x01(\bR\aleading\x12%\n" +
+	"\x0ecommit_problem\x18\b \x01(\tR\rcommitProblem\x12#\n" +
+	"\rredis_problem\x18\t \x01(\tR\fredisProblem\x120\n" +
+	"\x14clock_offset_seconds\x18\n" +
+	" \x01(\x01R\x12clockOffsetSeconds\x12A\n" +
+	"\x1ddatabase_clock_offset_seconds\x18\v \x01(\x01R\x1adatabaseClockOffsetSeconds\"\xc2\x01\n" +
 	"\tBookCalls\x12\x17\n" +
 	"\acity_id\x18\x01 \x01(\tR\x06cityId\x12\x1f\n" +
 	"\vowner_calls\x18\x02 \x01(\x01R\n" +
@@ -2051,7 +2258,7 @@ const file_onecab_v1_admin_service_proto_rawDesc = "" +
 	"\x06Driver\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
 	"\blocation\x18\x02 \x01(\v2\x10.onecab.v1.PointR\blocation\x12\x12\n" +
-	"\x04busy\x18\x03 \x01(\bR\x04busy\"\x87\x02\n" +
+	"\x04busy\x18\x03 \x01(\bR\x04busy\"\xf1\x02\n" +
 	"\x04Link\x12\x12\n" +
 	"\x04peer\x18\x01 \x01(\tR\x04peer\x12\x1c\n" +
 	"\treachable\x18\x02 \x01(\bR\treachable\x12\x1f\n" +
@@ -2060,7 +2267,10 @@ const file_onecab_v1_admin_service_proto_rawDesc = "" +
 	"\x0flast_heard_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\rlastHeardTime\x12<\n" +
 	"\fcut_end_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"cutEndTime\x12*\n" +
-	"\x05fault\x18\x06 \x01(\x0e2\x14.onecab.v1.LinkFaultR\x05fault\"\x8a\x01\n" +
+	"\x05fault\x18\x06 \x01(\x0e2\x14.onecab.v1.LinkFaultR\x05fault\x12\x18\n" +
+	"\aproblem\x18\a \x01(\tR\aproblem\x125\n" +
+	"\x14clock_offset_seconds\x18\b \x01(\x01H\x00R\x12clockOffsetSeconds\x88\x01\x01B\x17\n" +
+	"\x15_clock_offset_seconds\"\x8a\x01\n" +
 	"\x05Alarm\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x18\n" +
@@ -2092,13 +2302,15 @@ const file_onecab_v1_admin_service_proto_rawDesc = "" +
 	"\x14FailoverCityResponse\x12'\n" +
 	"\x06before\x18\x01 \x01(\v2\x0f.onecab.v1.CityR\x06before\x12%\n" +
 	"\x05after\x18\x02 \x01(\v2\x0f.onecab.v1.CityR\x05after\x12+\n" +
-	"\x04risk\x18\x03 \x01(\v2\x17.onecab.v1.FailoverRiskR\x04risk\"\xa0\x02\n" +
+	"\x04risk\x18\x03 \x01(\v2\x17.onecab.v1.FailoverRiskR\x04risk\"\xec\x02\n" +
 	"\fFailoverRisk\x12'\n" +
 	"\x0fowner_reachable\x18\x01 \x01(\bR\x0eownerReachable\x12M\n" +
 	"\x15owner_last_heard_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x12ownerLastHeardTime\x12H\n" +
 	"\x12missing_since_time\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x10missingSinceTime\x12!\n" +
 	"\factive_trips\x18\x04 \x01(\x05R\vactiveTrips\x12+\n" +
-	"\x11matching_bookings\x18\x05 \x01(\x05R\x10matchingBookings\"d\n" +
+	"\x11matching_bookings\x18\x05 \x01(\x05R\x10matchingBookings\x12#\n" +
+	"\rowner_problem\x18\x06 \x01(\tR\fownerProblem\x12%\n" +
+	"\x0etarget_problem\x18\a \x01(\tR\rtargetProblem\"d\n" +
 	"\x10FenceCityRequest\x12\x17\n" +
 	"\acity_id\x18\x01 \x01(\tR\x06cityId\x12!\n" +
 	"\fowner_region\x18\x02 \x01(\tR\vownerRegion\x12\x14\n" +
@@ -2185,113 +2397,117 @@ func file_onecab_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_onecab_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_onecab_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_onecab_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_onecab_v1_admin_service_proto_goTypes = []any{
 	(LinkFault)(0),                    // 0: onecab.v1.LinkFault
 	(*GetStatusRequest)(nil),          // 1: onecab.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),         // 2: onecab.v1.GetStatusResponse
-	(*BookCalls)(nil),                 // 3: onecab.v1.BookCalls
-	(*GetCityMapRequest)(nil),         // 4: onecab.v1.GetCityMapRequest
-	(*GetCityMapResponse)(nil),        // 5: onecab.v1.GetCityMapResponse
-	(*Link)(nil),                      // 6: onecab.v1.Link
-	(*Alarm)(nil),                     // 7: onecab.v1.Alarm
-	(*CutLinkRequest)(nil),            // 8: onecab.v1.CutLinkRequest
-	(*CutLinkResponse)(nil),           // 9: onecab.v1.CutLinkResponse
-	(*RestoreLinkRequest)(nil),        // 10: onecab.v1.RestoreLinkRequest
-	(*RestoreLinkResponse)(nil),       // 11: onecab.v1.RestoreLinkResponse
-	(*MoveCityRequest)(nil),           // 12: onecab.v1.MoveCityRequest
-	(*MoveCityResponse)(nil),          // 13: onecab.v1.MoveCityResponse
-	(*FailoverCityRequest)(nil),       // 14: onecab.v1.FailoverCityRequest
-	(*FailoverCityResponse)(nil),      // 15: onecab.v1.FailoverCityResponse
-	(*FailoverRisk)(nil),              // 16: onecab.v1.FailoverRisk
-	(*FenceCityRequest)(nil),          // 17: onecab.v1.FenceCityRequest
-	(*FenceCityResponse)(nil),         // 18: onecab.v1.FenceCityResponse
-	(*RecoverRegionRequest)(nil),      // 19: onecab.v1.RecoverRegionRequest
-	(*RecoverRegionResponse)(nil),     // 20: onecab.v1.RecoverRegionResponse
-	(*ListConflictsRequest)(nil),      // 21: onecab.v1.ListConflictsRequest
-	(*ListConflictsResponse)(nil),     // 22: onecab.v1.ListConflictsResponse
-	(*CloseConflictRequest)(nil),      // 23: onecab.v1.CloseConflictRequest
-	(*CloseConflictResponse)(nil),     // 24: onecab.v1.CloseConflictResponse
-	(*ListReceiptsRequest)(nil),       // 25: onecab.v1.ListReceiptsRequest
-	(*ListReceiptsResponse)(nil),      // 26: onecab.v1.ListReceiptsResponse
-	(*ListReviewsRequest)(nil),        // 27: onecab.v1.ListReviewsRequest
-	(*ListReviewsResponse)(nil),       // 28: onecab.v1.ListReviewsResponse
-	(*CloseReviewRequest)(nil),        // 29: onecab.v1.CloseReviewRequest
-	(*CloseReviewResponse)(nil),       // 30: onecab.v1.CloseReviewResponse
-	(*GetCityMapResponse_Driver)(nil), // 31: onecab.v1.GetCityMapResponse.Driver
-	(*City)(nil),                      // 32: onecab.v1.City
-	(*Booking)(nil),                   // 33: onecab.v1.Booking
+	(*Node)(nil),                      // 3: onecab.v1.Node
+	(*BookCalls)(nil),                 // 4: onecab.v1.BookCalls
+	(*GetCityMapRequest)(nil),         // 5: onecab.v1.GetCityMapRequest
+	(*GetCityMapResponse)(nil),        // 6: onecab.v1.GetCityMapResponse
+	(*Link)(nil),                      // 7: onecab.v1.Link
+	(*Alarm)(nil),                     // 8: onecab.v1.Alarm
+	(*CutLinkRequest)(nil),            // 9: onecab.v1.CutLinkRequest
+	(*CutLinkResponse)(nil),           // 10: onecab.v1.CutLinkResponse
+	(*RestoreLinkRequest)(nil),        // 11: onecab.v1.RestoreLinkRequest
+	(*RestoreLinkResponse)(nil),       // 12: onecab.v1.RestoreLinkResponse
+	(*MoveCityRequest)(nil),           // 13: onecab.v1.MoveCityRequest
+	(*MoveCityResponse)(nil),          // 14: onecab.v1.MoveCityResponse
+	(*FailoverCityRequest)(nil),       // 15: onecab.v1.FailoverCityRequest
+	(*FailoverCityResponse)(nil),      // 16: onecab.v1.FailoverCityResponse
+	(*FailoverRisk)(nil),              // 17: onecab.v1.FailoverRisk
+	(*FenceCityRequest)(nil),          // 18: onecab.v1.FenceCityRequest
+	(*FenceCityResponse)(nil),         // 19: onecab.v1.FenceCityResponse
+	(*RecoverRegionRequest)(nil),      // 20: onecab.v1.RecoverRegionRequest
+	(*RecoverRegionResponse)(nil),     // 21: onecab.v1.RecoverRegionResponse
+	(*ListConflictsRequest)(nil),      // 22: onecab.v1.ListConflictsRequest
+	(*ListConflictsResponse)(nil),     // 23: onecab.v1.ListConflictsResponse
+	(*CloseConflictRequest)(nil),      // 24: onecab.v1.CloseConflictRequest
+	(*CloseConflictResponse)(nil),     // 25: onecab.v1.CloseConflictResponse
+	(*ListReceiptsRequest)(nil),       // 26: onecab.v1.ListReceiptsRequest
+	(*ListReceiptsResponse)(nil),      // 27: onecab.v1.ListReceiptsResponse
+	(*ListReviewsRequest)(nil),        // 28: onecab.v1.ListReviewsRequest
+	(*ListReviewsResponse)(nil),       // 29: onecab.v1.ListReviewsResponse
+	(*CloseReviewRequest)(nil),        // 30: onecab.v1.CloseReviewRequest
+	(*CloseReviewResponse)(nil),       // 31: onecab.v1.CloseReviewResponse
+	(*GetCityMapResponse_Driver)(nil), // 32: onecab.v1.GetCityMapResponse.Driver
+	(*City)(nil),                      // 33: onecab.v1.City
 	(*timestamppb.Timestamp)(nil),     // 34: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),       // 35: google.protobuf.Duration
-	(*Conflict)(nil),                  // 36: onecab.v1.Conflict
-	(*Receipt)(nil),                   // 37: onecab.v1.Receipt
-	(BookingState)(0),                 // 38: onecab.v1.BookingState
-	(*Money)(nil),                     // 39: onecab.v1.Money
-	(*Point)(nil),                     // 40: onecab.v1.Point
+	(*Booking)(nil),                   // 35: onecab.v1.Booking
+	(*durationpb.Duration)(nil),       // 36: google.protobuf.Duration
+	(*Conflict)(nil),                  // 37: onecab.v1.Conflict
+	(*Receipt)(nil),                   // 38: onecab.v1.Receipt
+	(BookingState)(0),                 // 39: onecab.v1.BookingState
+	(*Money)(nil),                     // 40: onecab.v1.Money
+	(*Point)(nil),                     // 41: onecab.v1.Point
 }
 var file_onecab_v1_admin_service_proto_depIdxs = []int32{
-	32, // 0: onecab.v1.GetStatusResponse.cities:type_name -> onecab.v1.City
-	6,  // 1: onecab.v1.GetStatusResponse.links:type_name -> onecab.v1.Link
-	7,  // 2: onecab.v1.GetStatusResponse.alarms:type_name -> onecab.v1.Alarm
-	3,  // 3: onecab.v1.GetStatusResponse.book_calls:type_name -> onecab.v1.BookCalls
-	31, // 4: onecab.v1.GetCityMapResponse.drivers:type_name -> onecab.v1.GetCityMapResponse.Driver
-	33, // 5: onecab.v1.GetCityMapResponse.bookings:type_name -> onecab.v1.Booking
-	34, // 6: onecab.v1.Link.last_heard_time:type_name -> google.protobuf.Timestamp
-	34, // 7: onecab.v1.Link.cut_end_time:type_name -> google.protobuf.Timestamp
-	0,  // 8: onecab.v1.Link.fault:type_name -> onecab.v1.LinkFault
-	34, // 9: onecab.v1.Alarm.raise_time:type_name -> google.protobuf.Timestamp
-	35, // 10: onecab.v1.CutLinkRequest.duration:type_name -> google.protobuf.Duration
-	0,  // 11: onecab.v1.CutLinkRequest.fault:type_name -> onecab.v1.LinkFault
-	35, // 12: onecab.v1.CutLinkRequest.delay:type_name -> google.protobuf.Duration
-	34, // 13: onecab.v1.CutLinkResponse.end_time:type_name -> google.protobuf.Timestamp
-	32, // 14: onecab.v1.MoveCityResponse.before:type_name -> onecab.v1.City
-	32, // 15: onecab.v1.MoveCityResponse.after:type_name -> onecab.v1.City
-	32, // 16: onecab.v1.FailoverCityResponse.before:type_name -> onecab.v1.City
-	32, // 17: onecab.v1.FailoverCityResponse.after:type_name -> onecab.v1.City
-	16, // 18: onecab.v1.FailoverCityResponse.risk:type_name -> onecab.v1.FailoverRisk
-	34, // 19: onecab.v1.FailoverRisk.owner_last_heard_time:type_name -> google.protobuf.Timestamp
-	34, // 20: onecab.v1.FailoverRisk.missing_since_time:type_name -> google.protobuf.Timestamp
-	32, // 21: onecab.v1.FenceCityResponse.city:type_name -> onecab.v1.City
-	32, // 22: onecab.v1.RecoverRegionResponse.cities:type_name -> onecab.v1.City
-	36, // 23: onecab.v1.ListConflictsResponse.conflicts:type_name -> onecab.v1.Conflict
-	36, // 24: onecab.v1.CloseConflictResponse.conflict:type_name -> onecab.v1.Conflict
-	37, // 25: onecab.v1.ListReceiptsResponse.receipts:type_name -> onecab.v1.Receipt
-	33, // 26: onecab.v1.ListReviewsResponse.bookings:type_name -> onecab.v1.Booking
-	38, // 27: onecab.v1.CloseReviewRequest.state:type_name -> onecab.v1.BookingState
-	39, // 28: onecab.v1.CloseReviewRequest.final_fare:type_name -> onecab.v1.Money
-	33, // 29: onecab.v1.CloseReviewResponse.booking:type_name -> onecab.v1.Booking
-	40, // 30: onecab.v1.GetCityMapResponse.Driver.location:type_name -> onecab.v1.Point
-	1,  // 31: onecab.v1.AdminService.GetStatus:input_type -> onecab.v1.GetStatusRequest
-	4,  // 32: onecab.v1.AdminService.GetCityMap:input_type -> onecab.v1.GetCityMapRequest
-	8,  // 33: onecab.v1.AdminService.CutLink:input_type -> onecab.v1.CutLinkRequest
-	10, // 34: onecab.v1.AdminService.RestoreLink:input_type -> onecab.v1.RestoreLinkRequest
-	12, // 35: onecab.v1.AdminService.MoveCity:input_type -> onecab.v1.MoveCityRequest
-	14, // 36: onecab.v1.AdminService.FailoverCity:input_type -> onecab.v1.FailoverCityRequest
-	17, // 37: onecab.v1.AdminService.FenceCity:input_type -> onecab.v1.FenceCityRequest
-	19, // 38: onecab.v1.AdminService.RecoverRegion:input_type -> onecab.v1.RecoverRegionRequest
-	21, // 39: onecab.v1.AdminService.ListConflicts:input_type -> onecab.v1.ListConflictsRequest
-	23, // 40: onecab.v1.AdminService.CloseConflict:input_type -> onecab.v1.CloseConflictRequest
-	25, // 41: onecab.v1.AdminService.ListReceipts:input_type -> onecab.v1.ListReceiptsRequest
-	27, // 42: onecab.v1.AdminService.ListReviews:input_type -> onecab.v1.ListReviewsRequest
-	29, // 43: onecab.v1.AdminService.CloseReview:input_type -> onecab.v1.CloseReviewRequest
-	2,  // 44: onecab.v1.AdminService.GetStatus:output_type -> onecab.v1.GetStatusResponse
-	5,  // 45: onecab.v1.AdminService.GetCityMap:output_type -> onecab.v1.GetCityMapResponse
-	9,  // 46: onecab.v1.AdminService.CutLink:output_type -> onecab.v1.CutLinkResponse
-	11, // 47: onecab.v1.AdminService.RestoreLink:output_type -> onecab.v1.RestoreLinkResponse
-	13, // 48: onecab.v1.AdminService.MoveCity:output_type -> onecab.v1.MoveCityResponse
-	15, // 49: onecab.v1.AdminService.FailoverCity:output_type -> onecab.v1.FailoverCityResponse
-	18, // 50: onecab.v1.AdminService.FenceCity:output_type -> onecab.v1.FenceCityResponse
-	20, // 51: onecab.v1.AdminService.RecoverRegion:output_type -> onecab.v1.RecoverRegionResponse
-	22, // 52: onecab.v1.AdminService.ListConflicts:output_type -> onecab.v1.ListConflictsResponse
-	24, // 53: onecab.v1.AdminService.CloseConflict:output_type -> onecab.v1.CloseConflictResponse
-	26, // 54: onecab.v1.AdminService.ListReceipts:output_type -> onecab.v1.ListReceiptsResponse
-	28, // 55: onecab.v1.AdminService.ListReviews:output_type -> onecab.v1.ListReviewsResponse
-	30, // 56: onecab.v1.AdminService.CloseReview:output_type -> onecab.v1.CloseReviewResponse
-	44, // [44:57] is the sub-list for method output_type
-	31, // [31:44] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	33, // 0: onecab.v1.GetStatusResponse.cities:type_name -> onecab.v1.City
+	7,  // 1: onecab.v1.GetStatusResponse.links:type_name -> onecab.v1.Link
+	8,  // 2: onecab.v1.GetStatusResponse.alarms:type_name -> onecab.v1.Alarm
+	4,  // 3: onecab.v1.GetStatusResponse.book_calls:type_name -> onecab.v1.BookCalls
+	3,  // 4: onecab.v1.GetStatusResponse.nodes:type_name -> onecab.v1.Node
+	34, // 5: onecab.v1.Node.start_time:type_name -> google.protobuf.Timestamp
+	34, // 6: onecab.v1.Node.report_time:type_name -> google.protobuf.Timestamp
+	32, // 7: onecab.v1.GetCityMapResponse.drivers:type_name -> onecab.v1.GetCityMapResponse.Driver
+	35, // 8: onecab.v1.GetCityMapResponse.bookings:type_name -> onecab.v1.Booking
+	34, // 9: onecab.v1.Link.last_heard_time:type_name -> google.protobuf.Timestamp
+	34, // 10: onecab.v1.Link.cut_end_time:type_name -> google.protobuf.Timestamp
+	0,  // 11: onecab.v1.Link.fault:type_name -> onecab.v1.LinkFault
+	34, // 12: onecab.v1.Alarm.raise_time:type_name -> google.protobuf.Timestamp
+	36, // 13: onecab.v1.CutLinkRequest.duration:type_name -> google.protobuf.Duration
+	0,  // 14: onecab.v1.CutLinkRequest.fault:type_name -> onecab.v1.LinkFault
+	36, // 15: onecab.v1.CutLinkRequest.delay:type_name -> google.protobuf.Duration
+	34, // 16: onecab.v1.CutLinkResponse.end_time:type_name -> google.protobuf.Timestamp
+	33, // 17: onecab.v1.MoveCityResponse.before:type_name -> onecab.v1.City
+	33, // 18: onecab.v1.MoveCityResponse.after:type_name -> onecab.v1.City
+	33, // 19: onecab.v1.FailoverCityResponse.before:type_name -> onecab.v1.City
+	33, // 20: onecab.v1.FailoverCityResponse.after:type_name -> onecab.v1.City
+	17, // 21: onecab.v1.FailoverCityResponse.risk:type_name -> onecab.v1.FailoverRisk
+	34, // 22: onecab.v1.FailoverRisk.owner_last_heard_time:type_name -> google.protobuf.Timestamp
+	34, // 23: onecab.v1.FailoverRisk.missing_since_time:type_name -> google.protobuf.Timestamp
+	33, // 24: onecab.v1.FenceCityResponse.city:type_name -> onecab.v1.City
+	33, // 25: onecab.v1.RecoverRegionResponse.cities:type_name -> onecab.v1.City
+	37, // 26: onecab.v1.ListConflictsResponse.conflicts:type_name -> onecab.v1.Conflict
+	37, // 27: onecab.v1.CloseConflictResponse.conflict:type_name -> onecab.v1.Conflict
+	38, // 28: onecab.v1.ListReceiptsResponse.receipts:type_name -> onecab.v1.Receipt
+	35, // 29: onecab.v1.ListReviewsResponse.bookings:type_name -> onecab.v1.Booking
+	39, // 30: onecab.v1.CloseReviewRequest.state:type_name -> onecab.v1.BookingState
+	40, // 31: onecab.v1.CloseReviewRequest.final_fare:type_name -> onecab.v1.Money
+	35, // 32: onecab.v1.CloseReviewResponse.booking:type_name -> onecab.v1.Booking
+	41, // 33: onecab.v1.GetCityMapResponse.Driver.location:type_name -> onecab.v1.Point
+	1,  // 34: onecab.v1.AdminService.GetStatus:input_type -> onecab.v1.GetStatusRequest
+	5,  // 35: onecab.v1.AdminService.GetCityMap:input_type -> onecab.v1.GetCityMapRequest
+	9,  // 36: onecab.v1.AdminService.CutLink:input_type -> onecab.v1.CutLinkRequest
+	11, // 37: onecab.v1.AdminService.RestoreLink:input_type -> onecab.v1.RestoreLinkRequest
+	13, // 38: onecab.v1.AdminService.MoveCity:input_type -> onecab.v1.MoveCityRequest
+	15, // 39: onecab.v1.AdminService.FailoverCity:input_type -> onecab.v1.FailoverCityRequest
+	18, // 40: onecab.v1.AdminService.FenceCity:input_type -> onecab.v1.FenceCityRequest
+	20, // 41: onecab.v1.AdminService.RecoverRegion:input_type -> onecab.v1.RecoverRegionRequest
+	22, // 42: onecab.v1.AdminService.ListConflicts:input_type -> onecab.v1.ListConflictsRequest
+	24, // 43: onecab.v1.AdminService.CloseConflict:input_type -> onecab.v1.CloseConflictRequest
+	26, // 44: onecab.v1.AdminService.ListReceipts:input_type -> onecab.v1.ListReceiptsRequest
+	28, // 45: onecab.v1.AdminService.ListReviews:input_type -> onecab.v1.ListReviewsRequest
+	30, // 46: onecab.v1.AdminService.CloseReview:input_type -> onecab.v1.CloseReviewRequest
+	2,  // 47: onecab.v1.AdminService.GetStatus:output_type -> onecab.v1.GetStatusResponse
+	6,  // 48: onecab.v1.AdminService.GetCityMap:output_type -> onecab.v1.GetCityMapResponse
+	10, // 49: onecab.v1.AdminService.CutLink:output_type -> onecab.v1.CutLinkResponse
+	12, // 50: onecab.v1.AdminService.RestoreLink:output_type -> onecab.v1.RestoreLinkResponse
+	14, // 51: onecab.v1.AdminService.MoveCity:output_type -> onecab.v1.MoveCityResponse
+	16, // 52: onecab.v1.AdminService.FailoverCity:output_type -> onecab.v1.FailoverCityResponse
+	19, // 53: onecab.v1.AdminService.FenceCity:output_type -> onecab.v1.FenceCityResponse
+	21, // 54: onecab.v1.AdminService.RecoverRegion:output_type -> onecab.v1.RecoverRegionResponse
+	23, // 55: onecab.v1.AdminService.ListConflicts:output_type -> onecab.v1.ListConflictsResponse
+	25, // 56: onecab.v1.AdminService.CloseConflict:output_type -> onecab.v1.CloseConflictResponse
+	27, // 57: onecab.v1.AdminService.ListReceipts:output_type -> onecab.v1.ListReceiptsResponse
+	29, // 58: onecab.v1.AdminService.ListReviews:output_type -> onecab.v1.ListReviewsResponse
+	31, // 59: onecab.v1.AdminService.CloseReview:output_type -> onecab.v1.CloseReviewResponse
+	47, // [47:60] is the sub-list for method output_type
+	34, // [34:47] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_onecab_v1_admin_service_proto_init() }
@@ -2302,13 +2518,14 @@ func file_onecab_v1_admin_service_proto_init() {
 	file_onecab_v1_conflict_proto_init()
 	file_onecab_v1_types_proto_init()
 	file_onecab_v1_admin_service_proto_msgTypes[1].OneofWrappers = []any{}
+	file_onecab_v1_admin_service_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_onecab_v1_admin_service_proto_rawDesc), len(file_onecab_v1_admin_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package clock
+
+import "golang.org/x/sys/unix"
+
+const uptimeClock = unix.CLOCK_MONOTONIC
