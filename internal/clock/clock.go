@@ -101,7 +101,7 @@ func (c *Clock) Observe(r Reading) Correction {
 		next.database = r.Database.Add(max(0, min(expected.Sub(r.Database), roundTrip)))
 	}
 	switch {
-	case !r.Stored.Equal(last.stored): // another node saw the step first
+	case !r.Stored.Equal(last.stored) && !r.Stored.Equal(last.correction): // another node saw the step first
 	case !stepped:
 		next.correction = last.correction
 	case r.Stored.apply(next.database).Sub(r.Witness).Abs() < MaxSkew: // no step: this machine was paused

@@ -6,8 +6,8 @@ import (
 	"github.com/onecab/onecab/internal/config"
 	"github.com/onecab/onecab/internal/gateway"
 	"github.com/onecab/onecab/internal/keyring"
+	"github.com/onecab/onecab/internal/postgres"
 	"github.com/onecab/onecab/internal/redisurl"
-	"github.com/onecab/onecab/internal/store"
 	"github.com/onecab/onecab/internal/topology"
 	"github.com/onecab/onecab/internal/wake"
 )
@@ -35,7 +35,7 @@ func load(c config.Node) (*node, error) {
 	}
 	n := &node{config: c, keys: keyring.Open(c, len(t.Regions) > 1, &m)}
 	n.Gateway = &gateway.Gateway{Hub: &wake.Hub{}, Topology: t}
-	m.Note("postgres_url", store.CheckURL(c.PostgresURL))
+	m.Note("postgres_url", postgres.CheckURL(c.PostgresURL))
 	if c.RedisURL != "" { // else config has said why
 		m.Note("redis_url", redisurl.Check(c.RedisURL))
 	}

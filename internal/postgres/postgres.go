@@ -87,6 +87,11 @@ func (d *Database) SQL() *sql.DB { return stdlib.OpenDB(*d.config.ConnConfig) }
 // calls connect afresh.
 func (d *Database) Reconnect() {
 	d.sockets.closeAll()
+	d.Renew()
+}
+
+// Renew replaces every connection once it is idle.
+func (d *Database) Renew() {
 	for _, p := range d.pools {
 		p.conns.Reset()
 	}

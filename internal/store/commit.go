@@ -7,10 +7,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/onecab/onecab/internal/batch"
 	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/postgres"
 	"github.com/onecab/onecab/internal/telemetry"
 )
 
@@ -19,6 +18,9 @@ var ErrOutcomeUnknown = errors.New("the database did not confirm the write")
 
 const (
 	commitAttempts = 3
+	// commitTimeout is for the first attempt, and outlasts the wait for the lock. Each
+	// further one gets twice as long, in case the batch is just slow.
+	commitTimeout = 3500 * time.Millisecond
 	// disownTimeout is for the commit that gives a city up, which rewrites each of its
 	// open bookings. Were it never to finish, the region could never be fenced.
 	disownTimeout = 10 * time.Minute
@@ -27,8 +29,7 @@ const (
 // The database ends a node that freezes between its two round trips. One that
 // freezes within a round trip is ended by the next node that needs the lock.
 const (
-	writerSettings = `SET idle_in_transaction_session_timeout = '2s'; SET lock_timeout = '2500ms';`
-	evictFrozen    = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+	evictFrozen = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE backend_xid = (SELECT xmax FROM cursors WHERE own)
 		AND wait_event_type = 'Client' AND query_start < now() - interval '2s'`
 	lockNotAvailable = "55P03"
@@ -60,40 +61,45 @@ func (s *Store) DoAll(ctx context.Context, commands []ledger.Command) []error {
 // commitBatch commits what it can. Running a command twice is safe, so a failed
 // commit is simply tried again.
 func (s *Store) commitBatch(ctx context.Context, commands []ledger.Command, errs []error) {
-	var err error
-	for range commitAttempts {
-		if err = s.commit(ctx, commands, errs); err == nil {
-			return
+	err := s.guardWrites()
+	if err == nil {
+		err = s.commitOrHalve(ctx, commands, errs)
+	}
+	if err != nil {
+		for i := range errs {
+			errs[i] = err
+		}
+	}
+}
+
+func (s *Store) commitOrHalve(ctx context.Context, commands []ledger.Command, errs []error) (err error) {
+	for attempt := 0; attempt == 0 || attempt < commitAttempts && s.guardWrites() == nil; attempt++ {
+		if err = s.commit(ctx, commitTimeout<<attempt, commands, errs); err == nil {
+			return nil
 		}
 		if half := len(commands) / 2; half > 0 && BlamesData(err) {
 			s.commitBatch(ctx, commands[:half], errs[:half])
 			s.commitBatch(ctx, commands[half:], errs[half:])
-			return
+			return nil
 		}
-		if sqlState(err) == lockNotAvailable {
+		if postgres.SQLState(err) == lockNotAvailable {
 			s.evictFrozenNode(ctx)
 		}
 	}
-	slog.Error("commit failed", "commands", len(commands), "error", err)
-	for i := range errs {
-		errs[i] = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+	if !BlamesData(err) {
+		s.failedCommit.Store(&failedCommit{err, time.Now()})
 	}
+	s.logRarely.Do(func() { slog.Error("commit failed", "commands", len(commands), "error", err) })
+	return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 }
 
 // BlamesData reports whether some command, not the database, is at fault.
 func BlamesData(err error) bool {
-	switch (sqlState(err) + "00")[:2] {
+	switch (postgres.SQLState(err) + "00")[:2] {
 	case "22", "23", "54": // bad data, a broken constraint, a limit exceeded
 		return true
 	}
 	return errors.Is(err, ledger.ErrUnreadable)
-}
-
-func sqlState(err error) string {
-	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return pgErr.Code
-	}
-	return ""
 }
 
 func (s *Store) evictFrozenNode(ctx context.Context) {
@@ -105,16 +111,21 @@ func (s *Store) evictFrozenNode(ctx context.Context) {
 
 // commit takes two round trips for a whole batch, lock and read, write and commit,
 // or one if it can guess what it would read.
-func (s *Store) commit(ctx context.Context, commands []ledger.Command, errs []error) error {
+func (s *Store) commit(ctx context.Context, patience time.Duration, commands []ledger.Command, errs []error) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	timeout := time.AfterFunc(ioTimeout, cancel)
+	timeout := time.AfterFunc(patience, cancel)
 	defer timeout.Stop()
 	conn, err := s.writes.Acquire(ctx)
 	if err != nil {
 		return err
 	}
-	defer conn.Release() // which closes a connection left in a transaction, rolling it back
+	defer func() {
+		if err != nil { // which rolls back, and leaves a session that may be a former primary's
+			conn.Discard(ctx)
+		}
+		conn.Release()
+	}()
 
 	runOn := func(from source) error {
 		changes, results, err := s.region.Execute(from, commands)
@@ -125,12 +136,13 @@ func (s *Store) commit(ctx context.Context, commands []ledger.Command, errs []er
 			timeout.Reset(disownTimeout)
 		}
 		w := &writing{changes, s.region.Name, s.region.Random()}
-		after, err := from.store(ctx, conn.Conn(), w)
+		after, err := from.store(ctx, conn, w)
 		if err != nil {
 			return err
 		}
 		if s.last, s.last.state = after, changes.After; w.restamps() {
 			s.last.stamp = w.stamp
+			s.failedCommit.Store(nil)
 		}
 		s.last.memo.Follow(changes)
 		copy(errs, results)
@@ -140,10 +152,10 @@ func (s *Store) commit(ctx context.Context, commands []ledger.Command, errs []er
 	before := s.last
 	s.last = known{} // the batch changes that state in place, and may yet fail
 	if before.suggestsGuessing(commands) {
-		if err := runOn(&guess{known: before}); !errors.Is(err, errWrongGuess) {
+		if err := runOn(&guess{known: before, databaseAhead: s.Clock.DatabaseAhead()}); !errors.Is(err, errWrongGuess) {
 			return err
 		}
 		before = known{}
 	}
-	return runOn(&locked{ctx, conn.Conn(), before, onlyBooks(commands)})
+	return runOn(&locked{ctx, conn, before, onlyBooks(commands)})
 }

@@ -38,7 +38,7 @@ func (s *Store) collectWork(ctx context.Context, sql string, args ...any) ([]led
 		b.Queue(`UPDATE bookings SET due_at = NULL, pay_at = NULL, waiting_for = NULL WHERE digest = $1 AND city = $2`, id.Digest, id.City)
 		b.Queue(raiseAlarm, AlarmDamaged, id.String(), fmt.Sprintf("it gets no offers, deadlines or payments; its digest is %x: %v", id.Digest, cause))
 	}
-	if err := s.reads.SendBatch(ctx, &b).Close(); err != nil {
+	if err := s.reads.Send(ctx, &b); err != nil {
 		return nil, err
 	}
 	return s.collectWork(ctx, sql, args...)

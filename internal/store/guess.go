@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/postgres"
 )
 
 // guessLife keeps a node that was paused, or its delayed packet, from storing a
@@ -24,6 +26,8 @@ var errWrongGuess = errors.New("the database is not as the batch guessed")
 type guess struct {
 	known  known
 	absent ledger.Keys
+	// databaseAhead turns the region's time into the database's.
+	databaseAhead time.Duration
 }
 
 func (k known) suggestsGuessing(commands []ledger.Command) bool {
@@ -46,12 +50,12 @@ func (g *guess) Open(keys ledger.Keys) (ledger.State, []ledger.Entry, error) {
 
 func (*guess) Load(ledger.Keys) ([]ledger.Entry, error) { return nil, errWrongGuess }
 
-func (g *guess) store(ctx context.Context, conn *pgx.Conn, w *writing) (known, error) {
+func (g *guess) store(ctx context.Context, conn postgres.Conn, w *writing) (known, error) {
 	var b pgx.Batch
 	err := w.queue(&b, func(head *statement) {
 		// If the stamp is the same once the row is locked, no booking was written after
 		// the statement's snapshot either.
-		head.add(` AND stamp = ? AND now() < ?`, g.known.stamp, w.Time.Add(guessLife))
+		head.add(` AND stamp = ? AND now() < ?`, g.known.stamp, w.Time.Add(g.databaseAhead+guessLife))
 		head.add(` AND NOT EXISTS (`)
 		selectEntries(head, ``, g.absent)
 		head.add(`)`)
@@ -62,9 +66,12 @@ func (g *guess) store(ctx context.Context, conn *pgx.Conn, w *writing) (known, e
 	if b.Len() != 1 { // a refusal or a thaw is nothing to guess at
 		return known{}, errWrongGuess
 	}
-	results := conn.SendBatch(ctx, &b)
-	moved, err := results.Exec()
-	if err = errors.Join(err, results.Close()); err == nil && moved.RowsAffected() == 0 {
+	var stored bool
+	b.QueuedQueries[0].Exec(func(moved pgconn.CommandTag) error {
+		stored = moved.RowsAffected() > 0
+		return nil
+	})
+	if err = conn.Send(ctx, &b); err == nil && !stored {
 		err = errWrongGuess
 	}
 	return g.known, err

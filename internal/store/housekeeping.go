@@ -11,27 +11,34 @@ import (
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-// What is here concerns this region alone, so it bypasses the log. Its times are
-// the database's, on which all the region's nodes agree.
+// What is here concerns this region alone, so it bypasses the log.
 
 // RenewLease takes or keeps the lease on the region's background work, and
 // reports whether holder has it. Another's lease must be older than ttl.
 func (s *Store) RenewLease(ctx context.Context, holder string, ttl time.Duration) (bool, error) {
-	tag, err := s.reads.Exec(ctx, `UPDATE lease SET holder = $1, renewed_at = now()
-		WHERE holder IN ($1, '') OR renewed_at < now() - $2::interval`, holder, ttl)
+	tag, err := s.control.Exec(ctx, `UPDATE lease SET holder = $1, renewed_at = $2
+		WHERE holder IN ($1, '') OR renewed_at NOT BETWEEN $2::timestamptz - $3::interval AND $2::timestamptz + $3::interval`, holder, s.Now(), ttl)
 	return tag.RowsAffected() > 0, err
 }
 
 // ReleaseLease lets another node take over at once.
 func (s *Store) ReleaseLease(ctx context.Context, holder string) error {
-	_, err := s.reads.Exec(ctx, `UPDATE lease SET holder = '' WHERE holder = $1`, holder)
+	_, err := s.control.Exec(ctx, `UPDATE lease SET holder = '' WHERE holder = $1`, holder)
 	return err
 }
 
 // Downtime returns how long ago any node of the region last renewed the lease.
 func (s *Store) Downtime(ctx context.Context) (d time.Duration, err error) {
-	err = s.reads.QueryRow(ctx, `SELECT now() - renewed_at FROM lease`).Scan(&d)
+	err = s.control.QueryRow(ctx, `SELECT $1 - renewed_at FROM lease`, s.Now()).Scan(&d)
 	return d, err
+}
+
+// Glance is State for pings, which must not wait behind other reads.
+func (s *Store) Glance(ctx context.Context) (state ledger.State, err error) {
+	var b pgx.Batch
+	queueState(&b, &state)
+	err = s.control.Send(ctx, &b)
+	return state, err
 }
 
 const raiseAlarm = `INSERT INTO alarms (kind, subject, message) VALUES ($1, $2, $3)

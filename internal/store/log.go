@@ -43,7 +43,7 @@ func (s *Store) Records(ctx context.Context, region string, after ledger.Cursor)
 		records, err = pgx.CollectRows(rows, scanRecord)
 		return err
 	})
-	if err := s.reads.SendBatch(ctx, &b).Close(); err != nil {
+	if err := s.reads.Send(ctx, &b); err != nil {
 		return nil, err
 	}
 	return ledger.Continuing(after, state.Cursors[region], records)
@@ -68,23 +68,25 @@ func (s *Store) EachRecord(ctx context.Context, splits []ledger.Split, visit fun
 		cities, formers, takers = append(cities, split.City), append(formers, split.Former), append(takers, split.Taker)
 		began, ended = append(began, split.Began), append(ended, cmp.Or(split.Healed, EndOfTime))
 	}
-	// The first condition only lets the index narrow the search.
-	rows, _ := s.reads.Query(ctx, `WITH split (city, former, taker, began, ended) AS (
-			SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::timestamptz[]))
-		SELECT region, payload, cities FROM log, LATERAL (
-			SELECT array_agg(city) AS cities FROM split WHERE region IN (former, taker) AND stored_at BETWEEN began AND ended) AS during
-		WHERE stored_at BETWEEN (SELECT min(began) FROM split) AND (SELECT max(ended) FROM split) AND cities IS NOT NULL`,
-		cities, formers, takers, began, ended) // rows carries the error
 	var (
 		region  string
 		payload []byte
 		during  []string
 	)
-	_, err := pgx.ForEachRow(rows, []any{&region, &payload, &during}, func() error {
-		visit(region, payload, during)
-		return nil
-	})
-	return err
+	read := func(rows pgx.Rows) error {
+		_, err := pgx.ForEachRow(rows, []any{&region, &payload, &during}, func() error {
+			visit(region, payload, during)
+			return nil
+		})
+		return err
+	}
+	// The first condition only lets the index narrow the search.
+	return s.reads.Query(ctx, read, `WITH split (city, former, taker, began, ended) AS (
+			SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::timestamptz[]))
+		SELECT region, payload, cities FROM log, LATERAL (
+			SELECT array_agg(city) AS cities FROM split WHERE region IN (former, taker) AND stored_at BETWEEN began AND ended) AS during
+		WHERE stored_at BETWEEN (SELECT min(began) FROM split) AND (SELECT max(ended) FROM split) AND cities IS NOT NULL`,
+		cities, formers, takers, began, ended)
 }
 
 // TrimLog deletes the records that were stored before a time.

@@ -72,7 +72,7 @@ func (s *Store) lookUp(ctx context.Context, lookups []*lookup) error {
 	}
 	queueEntries(&b, ledger.Keys{Digests: keys.Digests}, &entries)
 	drivers := queueDrivers(&b, keys.Drivers)
-	if err := s.reads.SendBatch(ctx, &b).Close(); err != nil {
+	if err := s.reads.Send(ctx, &b); err != nil {
 		return err
 	}
 	byDigest := make(map[booking.Digest][]ledger.Entry, len(entries))

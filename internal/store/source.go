@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/postgres"
 )
 
 const (
@@ -33,13 +34,13 @@ type known struct {
 type source interface {
 	ledger.Source
 	// store commits, and returns what is known but for the batch's own changes.
-	store(context.Context, *pgx.Conn, *writing) (known, error)
+	store(context.Context, postgres.Conn, *writing) (known, error)
 }
 
 // locked reads under the lock, in the transaction that then writes.
 type locked struct {
 	ctx       context.Context
-	conn      *pgx.Conn
+	conn      postgres.Conn
 	known     known
 	onlyBooks bool
 }
@@ -53,7 +54,7 @@ func (s *locked) Open(keys ledger.Keys) (ledger.State, []ledger.Entry, error) {
 	if now.held && (now.memo == nil || time.Since(now.memoBegan) > memoLife || now.memo.Len() > memoKeys) {
 		now.memo, now.memoBegan = ledger.NewMemo(), time.Now()
 	}
-	b.Queue(`BEGIN ISOLATION LEVEL READ COMMITTED`)
+	b.Queue(postgres.Begin)
 	b.Queue(`SELECT stamp FROM cursors WHERE own FOR UPDATE`).QueryRow(func(row pgx.Row) error { return row.Scan(&now.stamp) })
 	// The fence: the locked row itself, and statements after it, are sure to be the
 	// newest. Where other nodes write too, reading at once saves a round trip.
@@ -79,7 +80,7 @@ func (s *locked) read(b *pgx.Batch, keys ledger.Keys) (_ []ledger.Entry, err err
 	var stored []ledger.Entry
 	recalled, unknown := s.known.memo.Recall(keys)
 	if queueEntries(b, unknown, &stored); b.Len() > 0 {
-		err = s.conn.SendBatch(s.ctx, b).Close()
+		err = s.conn.Send(s.ctx, b)
 	}
 	// Noting a flood of new bookings would cost more than it saves. After an error
 	// nothing known is kept.
@@ -89,11 +90,11 @@ func (s *locked) read(b *pgx.Batch, keys ledger.Keys) (_ []ledger.Entry, err err
 	return append(recalled, stored...), err
 }
 
-func (s *locked) store(ctx context.Context, conn *pgx.Conn, w *writing) (known, error) {
+func (s *locked) store(ctx context.Context, conn postgres.Conn, w *writing) (known, error) {
 	var b pgx.Batch
 	if err := w.queue(&b, func(*statement) {}); err != nil {
 		return known{}, err
 	}
 	b.Queue(`COMMIT`)
-	return s.known, conn.SendBatch(ctx, &b).Close()
+	return s.known, conn.Send(ctx, &b)
 }

@@ -20,7 +20,7 @@ func (s *Store) State(ctx context.Context) (ledger.State, error) {
 		state ledger.State
 	)
 	queueState(&b, &state)
-	err := s.reads.SendBatch(ctx, &b).Close()
+	err := s.reads.Send(ctx, &b)
 	return state, err
 }
 
@@ -63,7 +63,7 @@ func (s *Store) Cursor(ctx context.Context, region string) (ledger.Cursor, error
 		state ledger.State
 	)
 	queueCursors(&b, &state)
-	err := s.reads.SendBatch(ctx, &b).Close()
+	err := s.reads.Send(ctx, &b)
 	return state.Cursors[region], err
 }
 

@@ -4,30 +4,28 @@ package store
 
 import (
 	"context"
-	"embed"
-	"errors"
 	"fmt"
-	"io/fs"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
+	"golang.org/x/time/rate"
 
 	"github.com/onecab/onecab/internal/batch"
+	"github.com/onecab/onecab/internal/clock"
 	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/postgres"
 	"github.com/onecab/onecab/internal/wake"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
 const (
 	readConns = 12
 	// ioTimeout bounds a statement that runs for many callers, whose own deadlines
 	// must not end it.
-	ioTimeout = 15 * time.Second
+	ioTimeout = 5 * time.Second
 	// pollEvery covers for a lost wake-up.
 	pollEvery = 500 * time.Millisecond
 )
@@ -35,44 +33,61 @@ const (
 // New bookings are deferrable. More of them waiting would add delay, not throughput.
 var queueLimits = batch.Limits{Batch: 1024, Normal: 16384, Deferrable: 2048}
 
-// Every query here has one right plan, an index scan, however small the tables
-// were when it was prepared. These settings affect speed alone.
-const plannerSettings = `SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
-	SET enable_mergejoin = off; SET jit = off; SET plan_cache_mode = force_generic_plan`
-
-//go:embed migrations/*.sql
-var migrations embed.FS
+var settings = postgres.Settings{
+	// Every query here has one right plan, an index scan, however small the tables
+	// were when it was prepared. These affect speed alone.
+	"enable_seqscan": "off", "enable_bitmapscan": "off", "enable_hashjoin": "off", "enable_mergejoin": "off",
+	"jit": "off", "plan_cache_mode": "force_generic_plan",
+	// The server ends what a node has given up on, and a node that freezes between the
+	// two round trips of a commit.
+	"statement_timeout": "1min", "lock_timeout": "2500ms", "idle_in_transaction_session_timeout": "2s",
+}
 
 // Store is one node's handle on its region's database.
 type Store struct {
+	// Clock is the region's. Watch keeps it set.
+	Clock *clock.Clock
+
 	region *ledger.Region
 	hub    *wake.Hub
-	reads  *pgxpool.Pool
-	writes *pgxpool.Pool // of one connection, which no reader can hold up
 	schema int64
+
+	// No kind of work can take another's connections.
+	db      *postgres.Database
+	reads   *postgres.Pool
+	writes  *postgres.Pool // the group commit's
+	control *postgres.Pool // pings, the lease and link cuts
+	probes  *postgres.Pool // the watchdog's
 
 	commands  *batch.Queue[ledger.Command]
 	lookups   *batch.Queue[*lookup]
 	observers []func(*ledger.Changes)
 	last      known // touched only by the commit in hand
+	logRarely rate.Sometimes
 
 	refreshing sync.Mutex
 	tenures    atomic.Pointer[ledger.Tenures]
+
+	condition    atomic.Pointer[condition]
+	failedCommit atomic.Pointer[failedCommit]
+	nodes        atomic.Pointer[[]*onecabv1.Node]
 }
 
-// Open connects to a region's database and migrates it. Call Run next.
+// Open connects to a region's database and migrates it. A region that has no clock
+// is given the database's. Call Run and Watch next.
 func Open(ctx context.Context, url string, region *ledger.Region, hub *wake.Hub) (_ *Store, err error) {
-	s := &Store{region: region, hub: hub}
+	s := &Store{Clock: clock.New(clock.Uptime), region: region, hub: hub, logRarely: rate.Sometimes{Interval: time.Second}}
+	if region.Now == nil {
+		region.Now = s.Clock.Now
+	}
 	s.commands = batch.New(queueLimits, s.commitBatch)
 	s.lookups = batch.New(queueLimits, s.lookUpApart)
-	if s.reads, err = connect(ctx, url, readConns, plannerSettings); err != nil {
-		return nil, err
+	s.condition.Store(&condition{})
+	s.nodes.Store(new([]*onecabv1.Node))
+	if s.db, err = postgres.Open(ctx, url); err != nil {
+		return nil, fmt.Errorf("open PostgreSQL: %w", err)
 	}
-	if s.writes, err = connect(ctx, url, 1, writerSettings+plannerSettings); err != nil {
-		s.reads.Close()
-		return nil, err
-	}
-	for _, step := range []func(context.Context) error{s.checkDurable, s.migrate, s.claimDatabase, s.RefreshTenures} {
+	for _, step := range []func(context.Context) error{s.makePools, s.migrate, s.claimDatabase, s.firstLook, s.RefreshTenures} {
 		if err := step(ctx); err != nil {
 			s.Close()
 			return nil, fmt.Errorf("open PostgreSQL: %w", err)
@@ -81,81 +96,34 @@ func Open(ctx context.Context, url string, region *ledger.Region, hub *wake.Hub)
 	return s, nil
 }
 
-// Migrate brings a region's database up to date, as Open does, and returns the
-// version of its schema.
-func Migrate(ctx context.Context, url, region string) (version int64, err error) {
-	s, err := Open(ctx, url, &ledger.Region{Name: region}, &wake.Hub{})
-	if err != nil {
-		return 0, err
+func (s *Store) makePools(ctx context.Context) (err error) {
+	pool := func(size int32, settings postgres.Settings) (p *postgres.Pool) {
+		if err == nil {
+			p, err = s.db.NewPool(ctx, size, settings)
+		}
+		return p
 	}
-	s.Close()
-	return s.schema, nil
-}
-
-// CheckURL fails if Open could not read a URL.
-func CheckURL(url string) error {
-	_, err := parseURL(url)
-	return err
-}
-
-func parseURL(url string) (*pgxpool.Config, error) {
-	config, err := pgxpool.ParseConfig(url)
-	if err != nil { // which quotes the URL, and can miss the password in a malformed one
-		return nil, errors.New("not a URL such as postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=verify-full, or a file that it names is missing")
-	}
-	return config, nil
-}
-
-func connect(ctx context.Context, url string, conns int32, settings string) (*pgxpool.Pool, error) {
-	config, err := parseURL(url)
-	if err != nil {
-		return nil, fmt.Errorf("read the PostgreSQL URL: %w", err)
-	}
-	config.MaxConns = conns
-	if config.ConnConfig.ConnectTimeout == 0 {
-		config.ConnConfig.ConnectTimeout = 5 * time.Second
-	}
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, settings)
-		return err
-	}
-	return pgxpool.NewWithConfig(ctx, config)
-}
-
-func (s *Store) checkDurable(ctx context.Context) error {
-	var setting string
-	if err := s.writes.QueryRow(ctx, `SHOW synchronous_commit`).Scan(&setting); err != nil {
-		return err
-	}
-	if setting == "off" {
-		return errors.New("synchronous_commit is off, so a crash would lose acknowledged bookings; turn it on for this database")
-	}
-	return nil
-}
-
-func (s *Store) migrate(ctx context.Context) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
-	if err != nil {
-		return err
-	}
-	db := stdlib.OpenDB(*s.reads.Config().ConnConfig)
-	defer func() { _ = db.Close() }()
-	provider, err := goose.NewProvider(goose.DialectPostgres, db, files, goose.WithSessionLocker(locker))
-	if err != nil {
-		return err
-	}
-	if _, err := provider.Up(ctx); err != nil {
-		return err
-	}
-	current, known, err := provider.GetVersions(ctx)
-	if s.schema = current; err == nil && current > known {
-		return fmt.Errorf("the schema is at version %d, and this onecab knows only up to %d; run a newer one", current, known)
+	writer := maps.Clone(settings)
+	writer["statement_timeout"] = fmt.Sprint(disownTimeout.Milliseconds())
+	s.reads, s.writes, s.control, s.probes = pool(readConns, settings), pool(1, writer), pool(2, settings), pool(1, settings)
+	if err == nil {
+		s.reads.Guard, s.control.Guard = s.guardReads, s.guardControl
 	}
 	return err
+}
+
+// firstLook sets the clock, and refuses a database that is not durable.
+func (s *Store) firstLook(ctx context.Context) error {
+	return s.probes.Use(ctx, func(ctx context.Context, conn postgres.Conn) error {
+		for range 2 { // the first reading is slow, as its statement is new
+			if seen, err := s.look(ctx, conn, ""); err != nil {
+				return err
+			} else if !seen.durable {
+				return errNotDurable
+			}
+		}
+		return nil
+	})
 }
 
 // claimDatabase makes the log head, and refuses another region's database.
@@ -198,13 +166,13 @@ func (s *Store) Run(ctx context.Context) {
 }
 
 // Close disconnects.
-func (s *Store) Close() {
-	s.reads.Close()
-	s.writes.Close()
-}
+func (s *Store) Close() { s.db.Close() }
 
 // collect runs a query and scans each row.
-func collect[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
-	rows, _ := s.reads.Query(ctx, sql, args...) // rows carries the error
-	return pgx.CollectRows(rows, scan)
+func collect[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql string, args ...any) (all []T, err error) {
+	err = s.reads.Query(ctx, func(rows pgx.Rows) (err error) {
+		all, err = pgx.CollectRows(rows, scan)
+		return err
+	}, sql, args...)
+	return all, err
 }
