@@ -9,6 +9,14 @@ import (
 // for which stamp, the right to write a city, says yes. Beside the verdicts it
 // returns the new versions of winners that inherited a loser's seniority.
 func JudgeRider(active []*Booking, stamp func(city string) (Stamp, bool)) (verdicts []Verdict, heirs []*Booking) {
+	// A city's champion inherits only when its owner says so. Here a booking that
+	// has ended there may still look active, and would lend its seniority to one that
+	// the owner then judges without it: each of two bookings could lose to the other.
+	all := active
+	active = slices.DeleteFunc(slices.Clone(all), func(b *Booking) bool {
+		_, ours := stamp(b.ID.City)
+		return !ours && cityChampion(all, b.ID.City).ID != b.ID
+	})
 	overall := RiderWinner(active)
 	standing := cityChampion(active, overall.City)
 	for _, b := range active {
@@ -23,7 +31,7 @@ func JudgeRider(active []*Booking, stamp func(city string) (Stamp, bool)) (verdi
 		case b.ID != overall:
 			verdicts = append(verdicts, b.loseRider(s, standing, "Across cities, "+whySenior(standing, champion)))
 		case champion.Seniority.Before(b.Seniority):
-			heirs = append(heirs, champion.next(ChangePrevailed, s))
+			heirs = append(heirs, champion.Prevail(s))
 		}
 	}
 	return verdicts, heirs
@@ -44,16 +52,39 @@ func JudgeDriver(cabs []*Booking, limits func(ID) Limits, stamp func(city string
 	winner := slices.MinFunc(cabs, ByProgress)
 	for _, b := range cabs {
 		if s, ours := stamp(b.ID.City); ours && b != winner {
-			verdicts = append(verdicts, Verdict{
-				Rule: DriverRule, Winner: winner, Loser: b,
-				Result:        b.loseDriver(Overruled, s, limits(b.ID)),
-				Why:           fmt.Sprintf("Driver %q had more than one booking. %s", b.Driver(), whyFurther(winner, b)),
-				NeedsOperator: b.Began,
-			})
+			verdicts = append(verdicts, b.loseCab(s, limits(b.ID), winner, whyFurther(winner, b)))
 		}
 	}
 	return verdicts
 }
+
+func (b *Booking) loseCab(s Stamp, limits Limits, winner *Booking, why string) Verdict {
+	return Verdict{
+		Rule: DriverRule, Winner: winner, Loser: b,
+		Result:        b.loseDriver(Overruled, s, limits),
+		Why:           fmt.Sprintf("Driver %q had more than one booking. %s", b.Driver(), why),
+		NeedsOperator: b.Began,
+	}
+}
+
+// Yield decides against b, which may have ended in a log that cannot be had, and
+// for a booking of the same rider or driver that is known to stand. Beside the
+// verdict it returns the winner, which inherits as a city's champion does.
+func (b *Booking) Yield(s Stamp, limits Limits, winner *Booking, winners Stamp) (Verdict, *Booking) {
+	why := fmt.Sprintf("%s wins because the other may have ended in a region that cannot be heard.", winner.ID)
+	if b.Rider() != winner.Rider() {
+		return b.loseCab(s, limits, winner, why), winner
+	}
+	v := b.loseRider(s, winner, why)
+	if b.Seniority.Before(winner.Seniority) {
+		winner = winner.Prevail(winners)
+		winner.Seniority = b.Seniority
+	}
+	return v, winner
+}
+
+// Prevail returns the version by which an owner says that b still stands.
+func (b *Booking) Prevail(s Stamp) *Booking { return b.next(ChangePrevailed, s) }
 
 func whySenior(winner, loser *Booking) string {
 	why := "it was booked first"

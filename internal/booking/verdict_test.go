@@ -98,11 +98,17 @@ func TestOwnersJudgingApartLeaveOneBooking(t *testing.T) {
 			active = append(active, b)
 		}
 		left := slices.Clone(active)
-		for _, city := range cities {
-			verdicts, _ := JudgeRider(rapid.Permutation(active).Draw(t, "order"), owning(city))
-			for _, v := range verdicts {
-				require.Equal(t, v.Loser.Began, v.Result.State == UnderReview)
-				left = slices.DeleteFunc(left, func(b *Booking) bool { return b == v.Loser })
+		for range 2 { // a verdict for an heir waits for its owner's word
+			known := slices.Clone(left)
+			for _, city := range cities {
+				verdicts, heirs := JudgeRider(rapid.Permutation(known).Draw(t, "order"), owning(city))
+				for _, v := range verdicts {
+					require.Equal(t, v.Loser.Began, v.Result.State == UnderReview)
+					left = slices.DeleteFunc(left, func(b *Booking) bool { return b == v.Loser })
+				}
+				for _, heir := range heirs {
+					left[slices.IndexFunc(left, func(b *Booking) bool { return b.ID == heir.ID })] = heir
+				}
 			}
 		}
 		require.Len(t, left, 1)

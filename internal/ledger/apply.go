@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -60,6 +61,8 @@ func (c *Apply) run(tx *txn) error {
 type Absorb struct {
 	From string
 	News News
+	// Record names the log record that the news came in, if it came in no page.
+	Record string
 
 	Fresh int // versions that the region did not have
 }
@@ -67,8 +70,10 @@ type Absorb struct {
 func (c *Absorb) want(tx *txn) { tx.wantNews(c.News) }
 
 func (c *Absorb) run(tx *txn) error {
-	tx.fetchUntil(tx.now.Add(pagePatience))
-	c.Fresh = tx.absorbNews(c.News, c.From, nil)
+	if c.Record == "" {
+		tx.fetchUntil(c.From, tx.now.Add(pagePatience))
+	}
+	c.Fresh = tx.absorbNews(c.News, cmp.Or(c.Record, c.From), nil)
 	return nil
 }
 
@@ -79,10 +84,14 @@ type Adopt struct {
 	From    string
 	Cursors Cursors
 	Tenures []Tenure // those that the peer knew when it took the cursors
+	// Partial says that no fetch of everything ends here.
+	Partial bool
 }
 
 func (c *Adopt) run(tx *txn) error {
-	tx.fetchUntil(tx.now)
+	if !c.Partial {
+		tx.fetchUntil(c.From, time.Time{})
+	}
 	for region, theirs := range c.Cursors {
 		if region != tx.Name && theirs.Compare(tx.Cursors[region]) > 0 {
 			tx.moveCursor(region, theirs)
@@ -94,7 +103,23 @@ func (c *Adopt) run(tx *txn) error {
 	return nil
 }
 
-func (tx *txn) fetchUntil(t time.Time) { tx.FetchingUntil, tx.changes.FetchingUntil = t, t }
+func (tx *txn) fetchUntil(peer string, t time.Time) {
+	tx.Fetching, tx.changes.Fetching = tx.Fetching.with(peer, t), tx.changes.Fetching.with(peer, t)
+}
+
+func (tx *txn) isFetching() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(tx.Fetching)), tx.now.Before)
+}
+
+// Fetches says until when the fetch of everything from each peer counts as under way.
+type Fetches map[string]time.Time
+
+func (f Fetches) with(peer string, until time.Time) Fetches {
+	changed := Fetches{}
+	maps.Copy(changed, f)
+	changed[peer] = until
+	return changed
+}
 
 func (tx *txn) wantNews(news News) {
 	for _, b := range news.Versions {
@@ -124,7 +149,7 @@ func (tx *txn) absorbNews(news News, source string, record Trail) (fresh int) {
 // absorb takes in a version written elsewhere, and reports whether it was news.
 // It judges nothing: a booking that looks active now may end further down the log.
 func (tx *txn) absorb(b *booking.Booking, record Trail) bool {
-	s := tx.entry(b.ID)
+	s := tx.find(b.ID)
 	if s == nil {
 		s = &slot{}
 	} else if slices.ContainsFunc(s.Versions(), func(known *booking.Booking) bool { return known.Supersedes(b) }) {

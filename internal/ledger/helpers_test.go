@@ -126,7 +126,7 @@ func (r *region) absorb(peer *region) *ledger.Adopt {
 
 // judging returns the reconciler's command, with the peers that report their heads.
 func (r *region) judging(reachable ...*region) *ledger.Judge {
-	horizon := ledger.Horizon{Heads: ledger.Cursors{}, Before: maps.Clone(r.Cursors)}
+	horizon := ledger.Horizon{Heads: ledger.Cursors{}}
 	for _, peer := range reachable {
 		horizon.Heads[peer.Name] = peer.head()
 	}

@@ -1,8 +1,8 @@
 package ledger
 
 import (
-	"errors"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -14,41 +14,21 @@ import (
 // Reconciler is the actor of verdicts.
 const Reconciler = "reconciler"
 
-// ErrMidReplay means that a log is still being replayed, so it is too early to judge.
-var ErrMidReplay = errors.New("a peer's log is in the middle of a replay")
-
-// Horizon says what must hold before bookings may be judged. It is drawn after
-// those bookings were found unsettled.
-type Horizon struct {
-	// Heads are what the reachable peers reported. Their logs must be applied that far.
-	Heads Cursors
-	// Before are the region's cursors before it asked. The log of a peer that did
-	// not report must not have moved since, or its replay has just begun.
-	Before Cursors
-}
-
-// Reached reports whether no replay is under way in a region with these cursors.
-func (h Horizon) Reached(self string, cursors Cursors) bool {
-	for region, head := range h.Heads {
-		if cursors[region].Compare(head) < 0 {
-			return false
-		}
-	}
-	for region, at := range cursors {
-		if _, reported := h.Heads[region]; !reported && region != self && at != h.Before[region] {
-			return false
-		}
-	}
-	return true
-}
+// Waits says since when some of a region's bookings have been in doubt.
+type Waits map[booking.ID]time.Time
 
 // Judge resolves the conflicts around some unsettled bookings, and admits them.
-// It passes over those that the region may not write.
+// It passes over those that the region may not write, and leaves unsettled those
+// whose fate rests on a booking in doubt.
 type Judge struct {
 	IDs     []booking.ID
 	Horizon Horizon
+	// Waited is the Waiting of the reconciler's last round.
+	Waited Waits
 
 	Verdicts []booking.Verdict
+	Waiting  Waits
+	Settled  int // of IDs
 }
 
 func (c *Judge) want(tx *txn) {
@@ -62,34 +42,51 @@ func (c *Judge) want(tx *txn) {
 }
 
 func (c *Judge) run(tx *txn) error {
-	c.Verdicts = nil
-	if !c.Horizon.Reached(tx.Name, tx.Cursors) || tx.now.Before(tx.FetchingUntil) {
+	c.Verdicts, c.Waiting, c.Settled = nil, Waits{}, 0
+	if !c.Horizon.Reached(tx.Cursors) || tx.isFetching() {
 		return ErrMidReplay
 	}
-	docket := c.mergeForks(tx)
-	for _, s := range docket {
+	h := &hearing{Judge: c, tx: tx}
+	h.call()
+	for _, s := range h.overdue {
+		h.yield(s)
+	}
+	for _, s := range h.docket {
 		if s.Booking.IsActive() {
-			c.judgeRider(tx, s.Booking.Rider())
+			h.judgeRider(s.Booking.Rider())
 		}
 	}
-	for _, s := range docket {
+	for _, s := range h.docket {
 		if s.Booking.IsCab() {
-			c.judgeDriver(tx, s.Booking.Driver())
+			h.judgeDriver(s.Booking.Driver())
 		}
 	}
-	for _, s := range docket {
-		tx.admit(s)
+	for _, s := range h.docket {
+		h.admit(s)
+	}
+	for _, id := range c.IDs {
+		if s := tx.find(id); s == nil || !s.Unsettled() {
+			c.Settled++
+		}
 	}
 	return nil
 }
 
-// mergeForks resolves the forks of the given bookings and of all the region's
-// own that share a rider or a driver with one, and returns them all: the other
-// two rules can only judge bookings that have one version.
-func (c *Judge) mergeForks(tx *txn) (docket []*slot) {
+// hearing is one run of a Judge.
+type hearing struct {
+	*Judge
+	tx      *txn
+	docket  []*slot // the region's own bookings that are judged
+	overdue []*slot // those of them that are still in doubt, and can wait no longer
+}
+
+// call draws up the docket: the given bookings, and all the region's own that share
+// a rider or a driver with one. It merges their forks, for the other two rules can
+// only judge bookings that have one version.
+func (h *hearing) call() {
 	var queue []*slot
-	for _, id := range c.IDs {
-		queue = append(queue, tx.entry(id))
+	for _, id := range h.IDs {
+		queue = append(queue, h.tx.find(id))
 	}
 	seen := map[*slot]bool{nil: true}
 	for ; len(queue) > 0; queue = queue[1:] {
@@ -98,36 +95,101 @@ func (c *Judge) mergeForks(tx *txn) (docket []*slot) {
 			continue
 		}
 		seen[s] = true
-		stamp, ours := tx.mayJudge(s.Booking.ID.City)
+		stamp, ours := h.tx.mayJudge(s.Booking.ID.City)
 		if !ours {
 			continue
 		}
-		for _, rival := range s.Rivals {
-			c.enforce(tx, booking.Merge(stamp, tx.limits(s.Booking.ID), s.Booking, rival))
+		if h.Horizon.doubts(h.tx, s) {
+			if h.waits(s) {
+				continue
+			}
+			if !s.Admitted {
+				h.overdue = append(h.overdue, s)
+			}
 		}
-		s.Rivals = nil
-		// A booking whose time ran out must not beat its rider's real one.
-		tx.write(s, s.Booking.Expire(stamp, tx.limits(s.Booking.ID), tx.now))
-		docket, queue = append(docket, s), append(queue, tx.neighbours(s)...)
+		h.merge(s, stamp)
+		h.docket, queue = append(h.docket, s), append(queue, h.tx.neighbours(s)...)
 	}
-	return docket
 }
 
-func (c *Judge) judgeRider(tx *txn, rider string) {
-	active := tx.foresee(tx.activeOf(rider), (*booking.Booking).IsActive)
+// waits reports whether a booking in doubt is left for a later round, in case the
+// silent region returns.
+func (h *hearing) waits(s *slot) bool {
+	tx, id := h.tx, s.Booking.ID
+	patience := tx.patience(id)
+	// A failover is an order to serve without that region.
+	justTaken := tx.now.Sub(tx.Tenures[id.City].Since) < patience
+	if justTaken && len(s.Rivals) == 0 && len(tx.neighbours(s)) == 0 {
+		return false
+	}
+	since, waited := h.Waited[id]
+	if !waited {
+		since = tx.now
+	}
+	if tx.now.Sub(since) >= patience {
+		return false
+	}
+	h.Waiting[id] = since
+	return true
+}
+
+// merge leaves a booking with one version, on the region's clock.
+func (h *hearing) merge(s *slot, stamp booking.Stamp) {
+	tx, limits := h.tx, h.tx.limits(s.Booking.ID)
+	for _, rival := range s.Rivals {
+		h.enforce(booking.Merge(stamp, limits, s.Booking.Shifted(tx.aheadOf(s.Booking)), rival.Shifted(tx.aheadOf(rival))))
+	}
+	s.Rivals = nil
+	tx.retime(s)
+	// A booking whose time ran out must not beat its rider's real one.
+	tx.write(s, s.Booking.Expire(stamp, limits, tx.now))
+}
+
+// yield has an overdue booking give way to the region's others, which cannot all be
+// admitted. If it did go on elsewhere, the merge will bring it back; a wrong verdict
+// against them would be final.
+func (h *hearing) yield(s *slot) {
+	tx := h.tx
+	for {
+		others := tx.neighbours(s)
+		i := slices.IndexFunc(others, func(other *slot) bool { return slices.Contains(h.docket, other) && !slices.Contains(h.overdue, other) })
+		if i < 0 {
+			return
+		}
+		winner := others[i]
+		stamp, _ := tx.mayJudge(s.Booking.ID.City)
+		winners, _ := tx.mayJudge(winner.Booking.ID.City)
+		verdict, heir := s.Booking.Yield(stamp, tx.limits(s.Booking.ID), winner.Booking, winners)
+		h.enforce(verdict)
+		tx.write(winner, heir)
+	}
+}
+
+func (h *hearing) judgeRider(rider string) {
+	active := h.tx.foresee(h.certain(h.tx.activeOf(rider)), (*booking.Booking).IsActive)
 	if len(active) < 2 {
 		return
 	}
-	verdicts, heirs := booking.JudgeRider(active, tx.mayJudge)
-	c.enforce(tx, verdicts...)
+	verdicts, heirs := booking.JudgeRider(active, h.tx.mayJudge)
+	h.enforce(verdicts...)
 	for _, heir := range heirs {
-		tx.write(tx.entry(heir.ID), heir)
+		h.tx.write(h.tx.find(heir.ID), heir)
 	}
 }
 
-func (c *Judge) judgeDriver(tx *txn, driver string) {
-	cabs := tx.foresee(tx.cabsOf(driver), func(b *booking.Booking) bool { return b.IsCab() && b.Driver() == driver })
-	c.enforce(tx, booking.JudgeDriver(cabs, tx.limits, tx.mayJudge)...)
+func (h *hearing) judgeDriver(driver string) {
+	if cabs := h.tx.foresee(h.certain(h.tx.cabsOf(driver)), drivenBy(driver)); len(cabs) > 1 {
+		h.enforce(booking.JudgeDriver(cabs, h.tx.limits, h.tx.mayJudge)...)
+	}
+}
+
+func drivenBy(driver string) func(*booking.Booking) bool {
+	return func(b *booking.Booking) bool { return b.IsCab() && b.Driver() == driver }
+}
+
+// certain returns those of some bookings that a verdict may rest on.
+func (h *hearing) certain(slots []*slot) []*slot {
+	return slices.DeleteFunc(slots, func(s *slot) bool { return h.Horizon.doubts(h.tx, s) && !slices.Contains(h.overdue, s) })
 }
 
 // foresee returns the bookings that will match once other regions have merged
@@ -146,12 +208,12 @@ func (tx *txn) foresee(slots []*slot, match func(*booking.Booking) bool) (bookin
 	return bookings
 }
 
-func (c *Judge) enforce(tx *txn, verdicts ...booking.Verdict) {
+func (h *hearing) enforce(verdicts ...booking.Verdict) {
 	for _, v := range verdicts {
-		tx.write(tx.entry(v.Result.ID), v.Result)
-		tx.logConflict(v.View(tx.Name))
+		h.tx.write(h.tx.find(v.Result.ID), v.Result)
+		h.tx.logConflict(v.View(h.tx.Name))
 	}
-	c.Verdicts = append(c.Verdicts, verdicts...)
+	h.Verdicts = append(h.Verdicts, verdicts...)
 }
 
 func (tx *txn) mayJudge(city string) (booking.Stamp, bool) {
@@ -160,11 +222,23 @@ func (tx *txn) mayJudge(city string) (booking.Stamp, bool) {
 }
 
 // admit brings a judged entry inside the unique indexes.
-func (tx *txn) admit(s *slot) {
-	tx.touch(s)
-	// A frozen city's admitted booking could not be judged, and may hold the place.
-	if slices.ContainsFunc(tx.neighbours(s), func(other *slot) bool { return other.Admitted }) {
-		s.Entry = s.Disowned()
+func (h *hearing) admit(s *slot) {
+	tx, others := h.tx, h.tx.neighbours(s)
+	// An admitted booking that is frozen or in doubt was not judged, and may hold the place.
+	if slices.ContainsFunc(others, func(other *slot) bool { return other.Admitted }) {
+		if s.Admitted {
+			s.Entry = s.Disowned()
+			tx.touch(s)
+		}
+		return
+	}
+	if len(others) > 0 && s.Booking.Change.Epoch.RegionNumber() != tx.Number {
+		stamp, _ := tx.mayJudge(s.Booking.ID.City)
+		tx.write(s, s.Booking.Prevail(stamp)) // the word that the others' owners may be waiting for
+	}
+	// It stays on the docket for as long as it might lose, since no news need follow.
+	contested := len(others) > 0 && tx.mightLose(s.Booking)
+	if contested && s.Contested && !s.dirty {
 		return
 	}
 	if s.Booking.State == booking.Matching || !s.Admitted && s.Booking.IsCab() {
@@ -172,8 +246,18 @@ func (tx *txn) admit(s *slot) {
 		s.Position = tx.nextPosition()
 		tx.logVersion(s.Booking)
 	}
-	s.Admitted, s.Contested = true, false
+	s.Admitted, s.Contested = true, contested
 	tx.schedule(s, tx.now)
+	tx.touch(s)
+}
+
+// mightLose reports whether an active booking would lose if all that the region
+// holds were certain.
+func (tx *txn) mightLose(b *booking.Booking) bool {
+	if booking.RiderWinner(tx.foresee(tx.activeOf(b.Rider()), (*booking.Booking).IsActive)) != b.ID {
+		return true
+	}
+	return b.IsCab() && slices.MinFunc(tx.foresee(tx.cabsOf(b.Driver()), drivenBy(b.Driver())), booking.ByProgress) != b
 }
 
 // CloseConflict records that an operator has dealt with a conflict.

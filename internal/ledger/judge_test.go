@@ -93,11 +93,7 @@ func TestNoJudgingInTheMiddleOfAReplay(t *testing.T) {
 	west.clock = time.Minute
 	ours := west.book("bath", "r1", "second")
 
-	unreported := west.judging()
 	require.NoError(t, west.read(east, 1)) // the first booking looks active
-	require.Equal(t, []booking.ID{ours}, west.Unsettled("west"))
-	unreported.IDs = []booking.ID{ours}
-	assert.Equal(t, ledger.ErrMidReplay, west.try(unreported), "east's log began to move")
 	reported := west.judging(east)
 	assert.Equal(t, ledger.ErrMidReplay, west.try(reported), "east's head lies ahead")
 
@@ -108,10 +104,14 @@ func TestNoJudgingInTheMiddleOfAReplay(t *testing.T) {
 }
 
 func TestNoJudgingBetweenPages(t *testing.T) {
-	east, west, _ := regions(t)
-	adopt := west.absorb(east)
+	east, west, north := regions(t)
+	first, second := west.absorb(east), west.absorb(north)
 	assert.Equal(t, ledger.ErrMidReplay, west.try(west.judging()))
-	west.do(adopt)
+	west.do(first)
+	assert.Equal(t, ledger.ErrMidReplay, west.try(west.judging()), "the other fetch goes on")
+	west.do(&ledger.Adopt{From: "north", Partial: true})
+	assert.Equal(t, ledger.ErrMidReplay, west.try(west.judging()), "that ended no fetch")
+	west.do(second)
 	assert.NoError(t, west.try(west.judging()))
 
 	west.absorb(east)

@@ -71,9 +71,9 @@ type State struct {
 	Tenures Tenures
 	Cursors Cursors // the region's own head, and how far it has applied each peer
 	Splits  []Split // those that have not healed
-	// FetchingUntil holds the reconciler back between the pages of a fetch of
-	// everything, which come in no useful order.
-	FetchingUntil time.Time
+	// Fetching holds the reconciler back between the pages of a fetch of everything.
+	// They come in no useful order, and after a restore they end the region's own bookings.
+	Fetching Fetches
 }
 
 // Entry is what a region holds of one booking.
@@ -129,8 +129,7 @@ type Changes struct {
 	Splits    []Split
 	Conflicts []*onecabv1.Conflict
 	Alarms    []Alarm
-	// FetchingUntil is set if it changed.
-	FetchingUntil time.Time
+	Fetching  Fetches
 	// After is the whole state, with these changes.
 	After State
 
@@ -151,7 +150,7 @@ func (c *Changes) Encode(b *booking.Booking) ([]byte, error) {
 
 // ChangesState reports whether After differs from the state before.
 func (c *Changes) ChangesState() bool {
-	return len(c.Cursors)+len(c.Tenures)+len(c.Splits) > 0 || !c.FetchingUntil.IsZero()
+	return len(c.Cursors)+len(c.Tenures)+len(c.Splits)+len(c.Fetching) > 0
 }
 
 // Execute runs commands in order against source. It returns their changes and

@@ -143,8 +143,18 @@ func (tx *txn) underKey(digest booking.Digest) []*slot {
 	return tx.byDigest[digest].slots
 }
 
-// entry returns a booking's entry, or nil.
-func (tx *txn) entry(id booking.ID) *slot { return inCity(tx.underKey(id.Digest), id.City) }
+// find returns a booking's entry as it stands, or nil.
+func (tx *txn) find(id booking.ID) *slot { return inCity(tx.underKey(id.Digest), id.City) }
+
+// entry is find for a command that acts on the booking, and so needs its deadlines
+// on the region's clock even before it is admitted.
+func (tx *txn) entry(id booking.ID) *slot {
+	s := tx.find(id)
+	if s != nil {
+		tx.retime(s)
+	}
+	return s
+}
 
 // activeOf returns a rider's active bookings, whoever owns them.
 func (tx *txn) activeOf(rider string) []*slot {

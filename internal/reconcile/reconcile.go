@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
@@ -37,53 +38,70 @@ type Reconciler struct {
 	Replicator *replication.Replicator
 	Hub        *wake.Hub
 	Metrics    *telemetry.Metrics
+
+	waiting ledger.Waits // as the last whole round left them
 }
 
 // Lead reconciles until ctx ends.
 func (r *Reconciler) Lead(ctx context.Context) {
 	work := r.Hub.Watch(wake.Unsettled, wake.Routes)
 	defer work.Close()
+	r.waiting = nil
 	for wake.Sleep(ctx, pause) == nil {
-		found, err := r.round(ctx)
-		if err != nil && !errors.Is(err, ledger.ErrMidReplay) && ctx.Err() == nil {
+		switch settled, err := r.round(ctx); {
+		case errors.Is(err, ledger.ErrMidReplay):
+		case err != nil && ctx.Err() == nil:
 			slog.Warn("could not reconcile", "error", err)
 			_ = wake.Sleep(ctx, lookAgain)
-		} else if !found {
+		case settled == 0:
 			_ = work.Wait(ctx, lookAgain)
 		}
 	}
 }
 
-func (r *Reconciler) round(ctx context.Context) (found bool, err error) {
+// round is one pass over the unsettled bookings.
+type round struct {
+	*Reconciler
+	horizon      ledger.Horizon
+	stillWaiting ledger.Waits
+	settled      int
+}
+
+func (r *Reconciler) round(ctx context.Context) (settled int, err error) {
 	// Find first, replay second: what is judged is then no newer than the heads.
 	ids, err := r.Store.Unsettled(ctx, r.Store.Tenures().Writable(r.Store.Region(), r.Store.Now()), perRound)
-	if err != nil || len(ids) == 0 {
-		return false, err
-	}
-	horizon, err := r.Replicator.Replay(ctx)
 	if err != nil {
-		return true, err
+		return 0, err
 	}
-	for chunk := range slices.Chunk(ids, perCommit) {
-		if err = cmp.Or(err, r.judge(ctx, chunk, horizon)); errors.Is(err, ledger.ErrMidReplay) {
-			break
+	this := round{Reconciler: r, stillWaiting: ledger.Waits{}}
+	if len(ids) > 0 {
+		if this.horizon, err = r.Replicator.Replay(ctx); err != nil {
+			return 0, err
 		}
 	}
-	return true, err
+	for chunk := range slices.Chunk(ids, perCommit) {
+		if err = cmp.Or(err, this.judge(ctx, chunk)); errors.Is(err, ledger.ErrMidReplay) {
+			return this.settled, err
+		}
+	}
+	r.waiting = this.stillWaiting
+	return this.settled, err
 }
 
 // judge halves a group that cannot be stored, so that one bad booking blocks no other.
-func (r *Reconciler) judge(ctx context.Context, ids []booking.ID, horizon ledger.Horizon) error {
-	c := &ledger.Judge{IDs: ids, Horizon: horizon}
+func (r *round) judge(ctx context.Context, ids []booking.ID) error {
+	c := &ledger.Judge{IDs: ids, Horizon: r.horizon, Waited: r.waiting}
 	err := r.Store.Do(ctx, c)
 	switch half := len(ids) / 2; {
 	case err == nil:
+		r.settled += c.Settled
+		maps.Copy(r.stillWaiting, c.Waiting)
 		for _, v := range c.Verdicts {
 			r.Metrics.Conflict(ctx, v.Rule)
 		}
 	case !store.BlamesData(err):
 	case half > 0:
-		return cmp.Or(r.judge(ctx, ids[:half], horizon), r.judge(ctx, ids[half:], horizon))
+		return cmp.Or(r.judge(ctx, ids[:half]), r.judge(ctx, ids[half:]))
 	default:
 		message := fmt.Sprintf("the row with the digest %x cannot be judged: %v", ids[0].Digest, err)
 		return errors.Join(err, r.Store.RaiseAlarm(ctx, ledger.Alarm{Kind: AlarmStuck, Subject: ids[0].String(), Message: message}))

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -40,10 +41,10 @@ func (r *Replicator) apply(ctx context.Context, d decoded) error {
 	// The records are taken as a fetch of everything would be, and not kept to pass on.
 	for _, record := range d.records {
 		news := ledger.ReadNews(record.Payload)
-		if _, err := r.absorb(ctx, fmt.Sprintf("%s/%d", record.Region, record.At.Position), news); err != nil {
+		if _, err := r.absorb(ctx, ledger.Absorb{From: record.Region, Record: fmt.Sprintf("%s/%d", record.Region, record.At.Position)}, news); err != nil {
 			return err
 		}
-		if err := r.commit(ctx, &ledger.Adopt{From: record.Region, Cursors: ledger.Cursors{record.Region: record.At}, Tenures: news.Tenures}); err != nil {
+		if err := r.commit(ctx, &ledger.Adopt{From: record.Region, Cursors: ledger.Cursors{record.Region: record.At}, Tenures: news.Tenures, Partial: true}); err != nil {
 			return err
 		}
 	}
@@ -52,8 +53,8 @@ func (r *Replicator) apply(ctx context.Context, d decoded) error {
 
 // absorb stores news, and returns how many of its versions were fresh. It halves
 // what the database refuses, so that one bad booking blocks no other.
-func (r *Replicator) absorb(ctx context.Context, source string, news ledger.News) (fresh int, err error) {
-	c := &ledger.Absorb{From: source, News: news}
+func (r *Replicator) absorb(ctx context.Context, from ledger.Absorb, news ledger.News) (fresh int, err error) {
+	c := &ledger.Absorb{From: from.From, Record: from.Record, News: news}
 	switch err = r.commit(ctx, c); {
 	case err == nil:
 		return c.Fresh, nil
@@ -63,17 +64,17 @@ func (r *Replicator) absorb(ctx context.Context, source string, news ledger.News
 
 	half := len(news.Versions) / 2
 	if half == 0 {
-		id := news.Versions[0].ID
+		id, source := news.Versions[0].ID, cmp.Or(from.Record, from.From)
 		slog.Error("skipped a peer's version of a booking", "booking", id.String(), "source", source, "error", err)
 		message := fmt.Sprintf("its version from %s was skipped; the row with the digest %x, or one with its rider or driver, may be damaged", source, id.Digest)
 		if err := r.store.RaiseAlarm(ctx, ledger.Alarm{Kind: AlarmUnapplied, Subject: id.String(), Message: message}); err != nil {
 			return 0, err
 		}
 		news.Versions = nil
-	} else if fresh, err = r.absorb(ctx, source, ledger.News{Versions: news.Versions[:half]}); err != nil {
+	} else if fresh, err = r.absorb(ctx, from, ledger.News{Versions: news.Versions[:half]}); err != nil {
 		return 0, err
 	}
 	news.Versions = news.Versions[half:]
-	rest, err := r.absorb(ctx, source, news)
+	rest, err := r.absorb(ctx, from, news)
 	return fresh + rest, err
 }

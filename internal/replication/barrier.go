@@ -9,7 +9,6 @@ import (
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/peer"
 	"github.com/onecab/onecab/internal/peerv1"
-	"github.com/onecab/onecab/internal/wake"
 )
 
 // barrierTimeout keeps a slow peer from holding up a city's offers.
@@ -67,6 +66,8 @@ func askHead(ctx context.Context, p *peer.Peer, ours *peerv1.Cursor) (ledger.Cur
 
 // ServeBarrier answers a peer's Barrier or CatchUp.
 func (r *Replicator) ServeBarrier(ctx context.Context, req *peerv1.BarrierRequest) (*peerv1.BarrierResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, peer.Silence) // no peer waits longer
+	defer cancel()
 	if theirs := req.GetHead(); theirs != nil {
 		if err := r.store.AwaitCursor(ctx, theirs.GetRegion(), ledger.CursorFromWire(theirs)); err != nil {
 			return nil, err
@@ -74,50 +75,4 @@ func (r *Replicator) ServeBarrier(ctx context.Context, req *peerv1.BarrierReques
 	}
 	head, err := r.store.Cursor(ctx, r.store.Region())
 	return &peerv1.BarrierResponse{Head: head.Wire(r.store.Region())}, err
-}
-
-// Replay applies each reachable peer's log up to the head that it reports now,
-// however long that takes, and returns the horizon that was thereby reached.
-func (r *Replicator) Replay(ctx context.Context) (ledger.Horizon, error) {
-	state, err := r.store.State(ctx)
-	horizon := ledger.Horizon{Heads: ledger.Cursors{}, Before: state.Cursors}
-	if err != nil {
-		return horizon, err
-	}
-	// A fetch may bring the log of a region that reports no head, and stall in its
-	// middle. One that begins after this moves a cursor, which the horizon shows.
-	if r.fetches.Load() > 0 {
-		return horizon, ledger.ErrMidReplay
-	}
-	var mu sync.Mutex
-	r.mesh.Each(func(p *peer.Peer) {
-		if head, ok := r.replay(ctx, p); ok {
-			mu.Lock()
-			defer mu.Unlock()
-			horizon.Heads[p.Name] = head
-		}
-	})
-	return horizon, ctx.Err()
-}
-
-// replay reports false if the peer's log cannot be had.
-func (r *Replicator) replay(ctx context.Context, p *peer.Peer) (head ledger.Cursor, ok bool) {
-	ok = r.persist(ctx, p, func(ctx context.Context) (err error) {
-		head, err = askHead(ctx, p, nil)
-		return err
-	})
-	return head, ok && r.persist(ctx, p, func(ctx context.Context) error { return r.store.AwaitCursor(ctx, p.Name, head) })
-}
-
-// persist repeats a step until it succeeds, while the peer's log can be followed.
-func (r *Replicator) persist(ctx context.Context, p *peer.Peer, step func(context.Context) error) bool {
-	for p.Conn() != nil && !r.isDiverged(p) {
-		attempt, cancel := context.WithTimeout(ctx, peer.Silence)
-		err := step(attempt)
-		cancel()
-		if err == nil || wake.Sleep(ctx, retryPause) != nil {
-			return err == nil
-		}
-	}
-	return false
 }

@@ -1,7 +1,6 @@
 package replication
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -26,8 +25,6 @@ func (r *Replicator) Fetch(ctx context.Context, p *peer.Peer, everything bool) (
 	if !reachable {
 		return 0, peer.ErrUnreachable
 	}
-	r.fetches.Add(1)
-	defer r.fetches.Add(-1)
 	state, err := r.store.State(ctx)
 	if err != nil {
 		return 0, err
@@ -40,7 +37,7 @@ func (r *Replicator) Fetch(ctx context.Context, p *peer.Peer, everything bool) (
 		switch {
 		case len(m.GetPage()) > 0:
 			news := ledger.ReadNews(m.GetPage())
-			n, err := r.absorb(ctx, p.Name, news)
+			n, err := r.absorb(ctx, ledger.Absorb{From: p.Name}, news)
 			fresh, tenures = fresh+n, append(tenures, news.Tenures...)
 			return err
 		case len(m.GetCursors()) > 0:
@@ -58,6 +55,7 @@ func (r *Replicator) Fetch(ctx context.Context, p *peer.Peer, everything bool) (
 // ServeFetch answers a peer's Fetch.
 func (r *Replicator) ServeFetch(req *peerv1.FetchRequest, stream grpc.ServerStreamingServer[peerv1.FetchResponse]) error {
 	ctx := stream.Context()
+	stream = impatient[peerv1.FetchResponse]{stream, readerSilence}
 	state, err := r.store.State(ctx)
 	if err != nil {
 		return err
@@ -77,7 +75,10 @@ func (r *Replicator) ServeFetch(req *peerv1.FetchRequest, stream grpc.ServerStre
 	if err != nil {
 		return err
 	}
-	return cmp.Or(sendPage(tenures), stream.Send(&peerv1.FetchResponse{Cursors: state.Cursors.Wire()}))
+	if err := sendPage(tenures); err != nil {
+		return err
+	}
+	return stream.Send(&peerv1.FetchResponse{Cursors: state.Cursors.Wire()})
 }
 
 // sendRecords sends each log but the caller's own, from its cursor to ours.

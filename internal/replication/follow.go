@@ -96,28 +96,10 @@ func (r *Replicator) stream(ctx context.Context, p *peer.Peer) error {
 	return cmp.Or(applying.Wait(), err)
 }
 
-// receive handles a stream's messages, and gives up on one that falls silent: the
-// peer's other nodes may answer pings while this one is frozen.
-func receive[M any](ctx context.Context, silence time.Duration, open func(context.Context) (grpc.ServerStreamingClient[M], error), handle func(*M) error) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	watchdog := time.AfterFunc(silence, cancel)
-	defer watchdog.Stop()
-	stream, err := open(ctx)
-	for err == nil {
-		var m *M
-		if m, err = stream.Recv(); err == nil {
-			watchdog.Stop()
-			err = handle(m)
-			watchdog.Reset(silence)
-		}
-	}
-	return fromWire(err)
-}
-
 // Follow serves the region's log to a peer.
 func (r *Replicator) Follow(req *peerv1.FollowRequest, stream grpc.ServerStreamingServer[peerv1.FollowResponse]) error {
 	ctx, self := stream.Context(), r.store.Region()
+	stream = impatient[peerv1.FollowResponse]{stream, readerSilence}
 	written := r.hub.Watch(wake.Log(self))
 	defer written.Close()
 	var sent time.Time

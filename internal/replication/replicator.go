@@ -7,7 +7,6 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -39,8 +38,7 @@ type Replicator struct {
 	hub     *wake.Hub
 	metrics *telemetry.Metrics
 
-	diverged sync.Map     // of the names of peers whose logs cannot be followed
-	fetches  atomic.Int32 // under way on this node
+	diverged sync.Map // of the names of peers whose logs cannot be followed
 }
 
 // New returns a replicator.

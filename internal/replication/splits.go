@@ -51,9 +51,8 @@ func (r *Replicator) closeSkippedSplits(ctx context.Context, former *peer.Peer, 
 	over := func(s ledger.Split) bool {
 		return s.Former == former.Name && slices.ContainsFunc(known, func(t ledger.Tenure) bool { return t.City == s.City && t.Epoch >= s.Epoch })
 	}
-	// An Adopt would let the reconciler loose in the middle of a fetch.
-	if !slices.ContainsFunc(state.Splits, over) || r.store.Now().Before(state.FetchingUntil) || r.isDiverged(former) || len(r.CatchUp(ctx, former.Name)) > 0 {
+	if !slices.ContainsFunc(state.Splits, over) || r.isDiverged(former) || len(r.CatchUp(ctx, former.Name)) > 0 {
 		return nil
 	}
-	return r.commit(ctx, &ledger.Adopt{From: former.Name, Tenures: known})
+	return r.commit(ctx, &ledger.Adopt{From: former.Name, Tenures: known, Partial: true})
 }

@@ -3,6 +3,8 @@ package sim
 import (
 	"errors"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/ledger"
@@ -18,17 +20,13 @@ type checker struct {
 
 	// What has happened since the last heal, and weakens a promise until the next.
 	failedOver, barrierFailed bool
-	// skipped marks where a region took over a peer's cursor in a third's log, and so
-	// may never read the record that heals a split.
-	skipped map[route]bool
-	// misled marks the bookings that lost to seniority from a stale copy.
-	misled map[booking.ID]bool
 }
 
 type request struct{ rider, key, city string }
 
 // history is every version of a booking that any region wrote, oldest first.
 type history struct {
+	began        time.Time // by the true clock
 	writes       []write
 	latest       *booking.Booking // meaningless from a failover to its heal
 	acknowledged []*booking.Booking
@@ -53,7 +51,7 @@ type commit struct {
 type epochs [3]booking.Epoch
 
 func newChecker(w *world) *checker {
-	return &checker{world: w, byID: map[booking.ID]*history{}, answers: map[request]booking.ID{}, skipped: map[route]bool{}, misled: map[booking.ID]bool{}}
+	return &checker{world: w, byID: map[booking.ID]*history{}, answers: map[request]booking.ID{}}
 }
 
 func (c *checker) beforeCommit(r *region) (known epochs) {
@@ -97,6 +95,7 @@ func (c *checker) committed(m commit) {
 		if before != nil && !covers(after, before) {
 			c.violate("revisions", "%s went from %v back to %v", m.Name, version{before}, version{after})
 		}
+		c.keptItsTime(m, u.After)
 		if len(u.After.Rivals) > 0 && !c.failedOver {
 			c.violate("no fork", "%s holds rivals of %v with no failover", m.Name, version{after})
 		}
@@ -107,14 +106,10 @@ func (c *checker) committed(m commit) {
 			c.bookAnswered(m, command, m.errs[i])
 		case *ledger.Judge:
 			for _, v := range command.Verdicts {
-				c.judged(m, command.Horizon.Heads, v)
+				c.judged(m, command.Horizon, v)
 			}
-		case *ledger.Adopt:
-			c.reached["fetch of everything"]++
-			for _, third := range m.peers {
-				if _, moved := m.Cursors[third.Name]; moved && third.Name != command.From {
-					c.skipped[route{third, m.region}] = true
-				}
+			if len(command.Waiting) > 0 {
+				c.reached["booking in doubt"]++
 			}
 		}
 		if ledger.Fenced(m.errs[i]) {
@@ -139,7 +134,7 @@ func (c *checker) logged(m commit, record ledger.Record) {
 	for _, b := range news.Versions {
 		h := c.byID[b.ID]
 		if h == nil {
-			h = &history{}
+			h = &history{began: c.clock()}
 			c.byID[b.ID], c.histories = h, append(c.histories, h)
 		}
 		// An owner logs a version again when it admits it.
@@ -154,7 +149,7 @@ func (c *checker) logged(m commit, record ledger.Record) {
 func (c *checker) written(m commit, h *history, b *booking.Booking) {
 	c.tell("%s writes %v", m.Name, version{b})
 	epoch := b.Change.Epoch
-	if known := m.before[slices.Index(cities, b.ID.City)]; epoch < known || int32(epoch%100) != m.Number {
+	if known := m.before[slices.Index(cities, b.ID.City)]; epoch < known || writerOf(epoch) != m.Number {
 		c.violate("fence", "%s wrote %v under %d, knowing of %d", m.Name, version{b}, epoch, known)
 	}
 	for _, w := range h.writes {
@@ -222,7 +217,7 @@ func (c *checker) bookAnswered(m commit, book *ledger.Book, err error) {
 	case errors.As(err, &notOwner):
 		// One batch may lose the city and take it back.
 		known := m.before[slices.Index(cities, id.City)]
-		reasonable = notOwner.Tenure.Epoch >= known && int32(notOwner.Tenure.Epoch%100) != m.Number
+		reasonable = notOwner.Tenure.Epoch >= known && writerOf(notOwner.Tenure.Epoch) != m.Number
 	case errors.As(err, &frozen):
 		reasonable = m.Time.Before(frozen.Tenure.FrozenUntil)
 	case errors.Is(err, booking.ErrKeyReused):
@@ -237,34 +232,47 @@ func (c *checker) bookAnswered(m commit, book *ledger.Book, err error) {
 }
 
 // judged checks that nothing lost to a booking that the judge could know had ended.
-func (c *checker) judged(m commit, heads ledger.Cursors, v booking.Verdict) {
+func (c *checker) judged(m commit, horizon ledger.Horizon, v booking.Verdict) {
 	c.tell("%s judges for %v against %v: %s", m.Name, version{v.Winner}, version{v.Loser}, v.Why)
 	c.reached[v.Rule.String()]++
 	if v.NeedsOperator {
 		c.reached["verdict for an operator"]++
 	}
+	if strings.Contains(v.Why, "cannot be heard") {
+		c.reached["booking that yields"]++
+	}
 	if v.Rule == booking.ForkRule {
 		return
 	}
-	if v.Rule == booking.RiderRule && c.heirOfUnseenEnd(v.Winner, heads) {
-		c.misled[v.Loser.ID] = true
-	}
+	owner := m.After.Tenures[v.Winner.ID.City].Epoch
+	foreign := writerOf(owner) != m.Number && writerOf(m.before[slices.Index(cities, v.Winner.ID.City)]) != m.Number
 	for _, w := range c.byID[v.Winner.ID].writes {
 		final := w.State == booking.Completed || calledOff(w.Booking) && !v.Winner.Began // whatever a fork holds
-		if w.position <= heads[w.region].Position && !isActive(w.Booking) && (final || covers(w.Booking, v.Winner)) {
+		if isActive(w.Booking) || !final && !covers(w.Booking, v.Winner) {
+			continue
+		}
+		switch ender := writerOf(w.Change.Epoch); {
+		case w.position <= horizon.Heads[w.region].Position:
 			c.violate("replay", "%s had %v lose to %v, though the log of %s held %v",
+				m.Name, version{v.Loser}, version{v.Winner}, w.region, version{w.Booking})
+		case foreign && slices.Contains(horizon.Silent, ender) && (ender == writerOf(owner) || ender == writerOf(v.Winner.Change.Epoch)):
+			c.violate("doubt", "%s had %v lose to %v without hearing %s, which had written %v",
 				m.Name, version{v.Loser}, version{v.Winner}, w.region, version{w.Booking})
 		}
 	}
 }
 
-// heirOfUnseenEnd reports whether a winner has its seniority from a booking that did
-// not lose to it, but had ended beyond the heads that the judge could get.
-func (c *checker) heirOfUnseenEnd(winner *booking.Booking, heads ledger.Cursors) bool {
-	return slices.ContainsFunc(c.histories, func(h *history) bool {
-		return slices.ContainsFunc(h.writes, func(w write) bool {
-			return w.ID != winner.ID && w.ID.City == winner.ID.City && w.Rider() == winner.Rider() && w.Seniority.Equal(winner.Seniority) &&
-				!isActive(w.Booking) && w.Cancellation.SupersededBy != winner.ID.String() && w.position > heads[w.region].Position
-		})
-	})
+// keptItsTime checks that a waiting ride neither loses nor gains time where clocks differ.
+func (c *checker) keptItsTime(m commit, e ledger.Entry) {
+	const slack = second // for the spread among a region's nodes
+	b := e.Booking
+	if !c.steady {
+		return
+	}
+	if waited := c.clock().Sub(c.byID[b.ID].began); b.Cancellation.Reason == booking.NoDriver && waited < limits.Matching-slack {
+		c.violate("clocks", "%s holds %v after only %v", m.Name, version{b}, waited)
+	}
+	if left := e.Due.Sub(m.clock()); e.Admitted && left > limits.Matching+slack {
+		c.violate("clocks", "%s gives %v another %v", m.Name, version{b}, left)
+	}
 }

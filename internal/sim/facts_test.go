@@ -7,6 +7,8 @@ import "github.com/onecab/onecab/internal/booking"
 
 func riderOf(b *booking.Booking) string { return b.Request.GetRiderId() }
 
+func writerOf(epoch booking.Epoch) int32 { return int32(epoch % 100) }
+
 func isCab(b *booking.Booking) bool { return booking.Assigned <= b.State && b.State <= booking.InTrip }
 
 func isActive(b *booking.Booking) bool { return b.State <= booking.InTrip }

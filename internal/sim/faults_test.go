@@ -105,8 +105,10 @@ func (w *world) cutOff(r *region) {
 
 func (w *world) skew() {
 	r := pick(w.loop, w.regions)
-	r.skew, r.spread = w.between(-3*second, 3*second), w.between(0, 400*ms)
-	w.tell("%s's clocks are off by %v, give or take %v", r.Name, r.skew, r.spread)
+	if r.spread = w.between(0, 400*ms); !w.steady {
+		r.skew = w.between(-3*second, 3*second)
+	}
+	w.tell("%s's clocks are off by %v, give or take %v", r.Name, r.offset+r.skew, r.spread)
 }
 
 func (w *world) trim() {

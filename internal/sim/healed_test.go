@@ -26,11 +26,6 @@ func (c *checker) sameTenures() {
 				c.violate("agreement", "%s has the tenure %v, not %v", r.Name, got, want)
 			}
 		}
-		for _, s := range r.db.Splits {
-			if former := c.regions[slices.Index(regionNames, s.Former)]; !c.skipped[route{former, r}] {
-				c.violate("agreement", "%s has the open split %+v", r.Name, s)
-			}
-		}
 	}
 }
 
@@ -130,7 +125,7 @@ func (c *checker) noDoubles() {
 func (c *checker) noRing() {
 	winners := map[string]string{}
 	for _, h := range c.histories {
-		if winner := h.latest.Cancellation.SupersededBy; winner != "" && !c.misled[h.latest.ID] {
+		if winner := h.latest.Cancellation.SupersededBy; winner != "" {
 			winners[h.latest.ID.String()] = winner
 		}
 	}

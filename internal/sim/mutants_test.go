@@ -18,7 +18,9 @@ func TestItBites(t *testing.T) {
 	for _, mutant := range []struct{ name, file, safeguard, without, broken string }{
 		{"fence", "ledger/tenure.go", "if t.Owner != tx.Name {", "if false {", `\[fence\]`},
 		{"barrier", "ledger/rides.go", "s.Position <= c.Cleared", "true", `\[P4\] links are up`},
-		{"replay wait", "ledger/judge.go", "!c.Horizon.Reached(tx.Name, tx.Cursors)", "false", `\[replay\]`},
+		{"replay wait", "ledger/judge.go", "!c.Horizon.Reached(tx.Cursors)", "false", `\[replay\]`},
+		{"doubt", "ledger/horizon.go", "len(h.Silent) == 0", "true", `\[doubt\]`},
+		{"other clock", "ledger/clock.go", "writer != r.Number", "false", `\[clocks\]`},
 		{"freeze", "ledger/ownership.go", "return ErrFreezeLapsed", "", `\[no fork\]`},
 		{"memo of a lost city", "ledger/memo.go", "len(c.Lost) > 0", "false", `\[memo\]`},
 		{"look before a late retry", "payment/step.go", "s.now.Sub(b.Created) > keyTrust", "false", `\[P5\] two (holds|charges)`},

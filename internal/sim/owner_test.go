@@ -36,30 +36,35 @@ func (r *region) applyDeadlines(t *task) {
 }
 
 func (r *region) reconcile(t *task) {
+	var waited ledger.Waits
 	for {
 		t.await(forever, func() bool { return len(r.db.Unsettled(r.Name)) > 0 })
 		ids := r.db.Unsettled(r.Name)
-		horizon := r.askHeads(t)
+		horizon, waiting := r.askHeads(t), ledger.Waits{}
 		for chunk := range slices.Chunk(ids, 1+t.IntN(4)) {
-			judge := &ledger.Judge{IDs: chunk, Horizon: horizon}
+			judge := &ledger.Judge{IDs: chunk, Horizon: horizon, Waited: waited}
 			if errors.Is(r.commit(t, judge), ledger.ErrMidReplay) {
 				r.w.reached["judging held back"]++
-				t.await(silence, func() bool { return horizon.Reached(r.Name, r.db.Cursors) })
+				t.await(silence, func() bool { return horizon.Reached(r.db.Cursors) })
 				_ = r.commit(t, judge)
 			}
+			maps.Copy(waiting, judge.Waiting)
 		}
+		waited = waiting
 		t.sleep(t.between(20*ms, 300*ms))
 	}
 }
 
 func (r *region) askHeads(t *task) ledger.Horizon {
-	horizon := ledger.Horizon{Heads: ledger.Cursors{}, Before: maps.Clone(r.db.Cursors)}
+	horizon := ledger.Horizon{Heads: ledger.Cursors{}}
 	for _, peer := range r.peers {
 		if r.reaches(peer) && r.w.send(t, r, peer) {
 			if head := peer.head(); r.w.send(t, peer, r) {
 				horizon.Heads[peer.Name] = head
+				continue
 			}
 		}
+		horizon.Silent = append(horizon.Silent, peer.Number)
 	}
 	return horizon
 }

@@ -75,6 +75,9 @@ func (r *region) fetch(t *task, peer *region) bool {
 	theirs := maps.Clone(peer.db.Cursors)
 	for _, author := range r.peers {
 		for at := ours[author.Name]; at.Compare(theirs[author.Name]) < 0; {
+			if r.breaksOff(t) {
+				return false
+			}
 			var err error
 			if at, err = r.pull(t, peer, author, at); err != nil {
 				return errors.Is(err, ledger.ErrBehind) && r.fetchEverything(t, peer)
@@ -84,11 +87,42 @@ func (r *region) fetch(t *task, peer *region) bool {
 	return true
 }
 
+// breaksOff decides, between two messages of a fetch, whether it stalls and fails.
+func (r *region) breaksOff(t *task) bool {
+	if !r.w.stormy || !t.oneIn(12) {
+		return false
+	}
+	r.w.reached["fetch broken off"]++
+	t.sleep(t.between(0, silence))
+	return true
+}
+
+// tendSplits has a peer relay the log of a former owner that is out of reach, and
+// heals the peer's own splits if a fetch led past the record that would have.
+func (r *region) tendSplits(t *task, peer *region) {
+	lost := func(s ledger.Split) bool {
+		former := r.w.regions[slices.Index(regionNames, s.Former)]
+		return !r.reaches(former) && !r.hasApplied(former, peer.db.Cursors[s.Former])
+	}
+	over := func(s ledger.Split) bool { return s.Former == peer.Name && peer.db.Tenures[s.City].Epoch >= s.Epoch }
+	for ; ; t.sleep(t.between(400*ms, second)) {
+		t.await(forever, func() bool { return len(r.db.Splits) > 0 })
+		if r.reaches(peer) && slices.ContainsFunc(r.db.Splits, lost) {
+			r.w.reached["relay"]++
+			r.fetch(t, peer)
+		}
+		if known := peer.db.Tenures.Sorted(); slices.ContainsFunc(r.db.Splits, over) && r.exchange(t, peer, ledger.Cursor{}) {
+			_ = r.commit(t, &ledger.Adopt{From: peer.Name, Tenures: known, Partial: true})
+		}
+	}
+}
+
 // fetchEverything reads each page when it is sent, so pages are of different ages.
 func (r *region) fetchEverything(t *task, peer *region) bool {
 	const perPage = 4
+	r.w.reached["fetch of everything"]++
 	adopt := &ledger.Adopt{From: peer.Name, Cursors: maps.Clone(peer.db.Cursors), Tenures: peer.db.Tenures.Sorted()}
-	deliver := func(c ledger.Command) bool { return r.w.send(t, peer, r) && r.commit(t, c) == nil }
+	deliver := func(c ledger.Command) bool { return !r.breaksOff(t) && r.w.send(t, peer, r) && r.commit(t, c) == nil }
 	for from := 0; from < len(peer.db.Entries); from += perPage {
 		page, err := ledgertest.Page(peer.db.Entries[from:min(from+perPage, len(peer.db.Entries))])
 		if err != nil {

@@ -18,7 +18,8 @@ type region struct {
 	db    *ledgertest.DB
 	peers []*region
 
-	skew   time.Duration // of the region's clock
+	offset time.Duration // of the region's clock, for the whole schedule
+	skew   time.Duration // on top of that, which steps
 	spread time.Duration // among its nodes' clocks
 	// heardDriver stands for Redis.
 	heardDriver map[string]time.Time
@@ -47,14 +48,23 @@ type call struct {
 
 func newRegion(w *world, name string, number int32) *region {
 	r := &region{w: w, db: ledgertest.NewDB(), heardDriver: map[string]time.Time{}}
+	r.offset = pick(w.loop, []time.Duration{0, 0, 3 * second, 200 * second, -200 * second})
 	r.Region = ledger.Region{
-		Name: name, Number: number, Limits: limits, Random: w.Int64,
+		Name: name, Number: number, Limits: limits, Random: w.Int64, ClockAhead: r.clockAhead,
 		Now: func() time.Time { return r.clock().Add(w.between(-r.spread, r.spread)) },
 	}
 	return r
 }
 
-func (r *region) clock() time.Time      { return r.w.clock().Add(r.skew) }
+// clockAhead is what pings measure.
+func (r *region) clockAhead(number int32) time.Duration {
+	if ahead := r.clock().Sub(r.w.regions[number-1].clock()); ahead.Abs() >= second {
+		return ahead
+	}
+	return 0
+}
+
+func (r *region) clock() time.Time      { return r.w.clock().Add(r.offset + r.skew) }
 func (r *region) head() ledger.Cursor   { return r.db.Cursors[r.Name] }
 func (r *region) owns(city string) bool { return r.db.Tenures[city].Owner == r.Name }
 func (r *region) running() bool         { return len(r.tasks) > 0 }
@@ -77,6 +87,7 @@ func (r *region) start() {
 			r.heardPeer[peer] = t.now
 			r.launch(func(t *task) { r.ping(t, peer) })
 			r.launch(func(t *task) { r.follow(t, peer) })
+			r.launch(func(t *task) { r.tendSplits(t, peer) })
 		}
 		r.launch(r.passBarriers)
 		r.launch(r.dispatch)

@@ -34,6 +34,7 @@ type world struct {
 	check   *checker
 	bank    *bank
 	stormy  bool // faults strike, and riders and drivers call
+	steady  bool // clocks differ, but none steps
 
 	ordering int  // riders who are booking
 	paying   int  // payment steps under way, and calls that have yet to land
@@ -58,6 +59,7 @@ func play(seed uint64, story *strings.Builder) outcome {
 	}
 	w.check = newChecker(w)
 	w.bank = &bank{world: w, keys: map[string]usedKey{}, jammed: map[string]bool{}}
+	w.steady = w.oneIn(2)
 	var first []ledger.Tenure
 	for i, name := range regionNames {
 		r := newRegion(w, name, int32(i+1))
@@ -105,7 +107,8 @@ func (w *world) direct(t *task) {
 // clock is the true time, which the provider keeps.
 func (w *world) clock() time.Time { return dawn.Add(w.now + w.leapt) }
 
-// atRest reports whether every log is applied everywhere and nothing awaits a verdict.
+// atRest reports whether every log is applied everywhere, every split has healed and nothing
+// awaits a verdict.
 func (w *world) atRest() bool {
 	for _, r := range w.regions {
 		for _, peer := range r.peers {
@@ -113,7 +116,7 @@ func (w *world) atRest() bool {
 				return false
 			}
 		}
-		if len(r.db.Unsettled(r.Name)) > 0 {
+		if len(r.db.Unsettled(r.Name))+len(r.db.Splits) > 0 {
 			return false
 		}
 	}

@@ -50,6 +50,10 @@ func (c *writing) queue(b *pgx.Batch, provided func(*statement)) error {
 				region, at.Incarnation, at.Position, at.Tag)
 		}
 	}
+	for peer, until := range c.Fetching {
+		b.Queue(`INSERT INTO cursors (region, fetching_until) VALUES ($1, $2) ON CONFLICT (region) DO UPDATE SET fetching_until = $2`,
+			peer, zeronull.Timestamptz(until))
+	}
 	for _, a := range c.Alarms {
 		b.Queue(raiseAlarm, a.Kind, a.Subject, a.Message)
 	}
@@ -67,8 +71,8 @@ func (c *writing) queueAppend(b *pgx.Batch, provided func(*statement), created [
 	}
 	var s statement
 	head := c.After.Cursors[c.region]
-	s.add(`WITH head AS (UPDATE cursors SET (incarnation, position, tag, stamp, fetching_until) = (?, ?, ?, ?, ?) WHERE own`,
-		head.Incarnation, head.Position, head.Tag, c.stamp, zeronull.Timestamptz(c.After.FetchingUntil))
+	s.add(`WITH head AS (UPDATE cursors SET (incarnation, position, tag, stamp) = (?, ?, ?, ?) WHERE own`,
+		head.Incarnation, head.Position, head.Tag, c.stamp)
 	provided(&s)
 	type record = ledger.Record
 	s.add(` RETURNING 1), records AS (INSERT INTO log (`+recordColumns+`, stored_at)

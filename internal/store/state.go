@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
-	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/wake"
 )
@@ -41,7 +40,7 @@ func queueState(b *pgx.Batch, state *ledger.State) {
 }
 
 func queueCursors(b *pgx.Batch, state *ledger.State) {
-	state.Cursors, state.FetchingUntil = ledger.Cursors{}, time.Time{}
+	state.Cursors, state.Fetching = ledger.Cursors{}, ledger.Fetches{}
 	b.Queue(`SELECT region, incarnation, position, tag, fetching_until FROM cursors`).Query(func(rows pgx.Rows) error {
 		var (
 			region   string
@@ -49,7 +48,7 @@ func queueCursors(b *pgx.Batch, state *ledger.State) {
 			fetching zeronull.Timestamptz
 		)
 		_, err := pgx.ForEachRow(rows, []any{&region, &c.Incarnation, &c.Position, &c.Tag, &fetching}, func() error {
-			state.Cursors[region], state.FetchingUntil = c, booking.Latest(state.FetchingUntil, time.Time(fetching))
+			state.Cursors[region], state.Fetching[region] = c, time.Time(fetching)
 			return nil
 		})
 		return err

@@ -26,7 +26,7 @@ type DB struct {
 // NewDB returns an empty database.
 func NewDB() *DB {
 	return &DB{
-		State: ledger.State{Tenures: ledger.Tenures{}, Cursors: ledger.Cursors{}},
+		State: ledger.State{Tenures: ledger.Tenures{}, Cursors: ledger.Cursors{}, Fetching: ledger.Fetches{}},
 		Logs:  map[string][]ledger.Record{},
 	}
 }
@@ -46,6 +46,7 @@ func (db *DB) Backup() *DB {
 func (db *DB) snapshot() ledger.State {
 	state := db.State
 	state.Tenures, state.Cursors, state.Splits = maps.Clone(db.Tenures), maps.Clone(db.Cursors), slices.Clone(db.Splits)
+	state.Fetching = maps.Clone(db.Fetching)
 	return state
 }
 
@@ -108,9 +109,7 @@ func (db *DB) Store(c *ledger.Changes) error {
 			db.Splits = append(db.Splits, s)
 		}
 	}
-	if !c.FetchingUntil.IsZero() {
-		db.FetchingUntil = c.FetchingUntil
-	}
+	maps.Copy(db.Fetching, c.Fetching)
 	for _, r := range c.Records {
 		db.Logs[r.Region] = append(db.Logs[r.Region], r)
 	}
