@@ -58,6 +58,9 @@ type Booking struct {
 	Turns   []Turn    // every offer made; a standing or accepted one is last
 	Arrived bool      // the present driver reached the pickup point
 	Began   bool      // the rider boarded
+	// Silenced is when the driver's silence put the ride under review. It is zero
+	// in any other state, and under a review that a verdict asked for.
+	Silenced time.Time
 
 	FinalFare    *onecabv1.Money
 	Cancellation Cancellation
@@ -86,6 +89,9 @@ type Stamp struct {
 	Actor string
 }
 
+// Dispatcher is the actor of offers and deadlines.
+const Dispatcher = "dispatcher"
+
 // Change describes one write.
 type Change struct {
 	Kind ChangeKind
@@ -110,6 +116,7 @@ const (
 	ChangeMerged      = onecabv1.EventType_EVENT_TYPE_MERGED
 	ChangePrevailed   = onecabv1.EventType_EVENT_TYPE_PREVAILED
 	ChangePayment     = onecabv1.EventType_EVENT_TYPE_PAYMENT
+	ChangeResumed     = onecabv1.EventType_EVENT_TYPE_RESUMED
 )
 
 // Limits are the deadlines of a ride.
@@ -160,6 +167,9 @@ func (b *Booking) next(kind ChangeKind, s Stamp) *Booking {
 	n := *b
 	n.Vector = b.Vector.bump(s.Epoch)
 	n.Change = Change{kind, s}
+	if kind != ChangeMerged && kind != ChangePayment {
+		n.Silenced = time.Time{}
+	}
 	return &n
 }
 

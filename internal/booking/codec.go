@@ -43,6 +43,9 @@ func (b *Booking) Encode() ([]byte, error) {
 		ChangeEpoch:  int32(b.Change.Epoch),
 		ChangeTime:   b.Change.Time.UnixMicro(),
 	}
+	if b.MayResume() {
+		v.Silenced = b.Silenced.UnixMicro()
+	}
 	for _, w := range b.Vector {
 		v.Vector = append(v.Vector, &peerv1.Version_Writes{Epoch: int32(w.Epoch), Count: w.Count})
 	}
@@ -84,6 +87,12 @@ func Decode(data []byte) (*Booking, error) {
 			v.GetChangeKind(),
 			Stamp{fromMicros(v.GetChangeTime()), Epoch(v.GetChangeEpoch()), v.GetChangeActor()},
 		},
+	}
+	switch {
+	case v.GetSilenced() != 0:
+		b.Silenced = fromMicros(v.GetSilenced())
+	case b.Change.Kind == ChangeUnderReview && b.Change.Actor == Dispatcher: // an older node stores no cause
+		b.Silenced = b.Change.Time
 	}
 	for _, w := range v.GetVector() {
 		b.Vector = b.Vector.join(Vector{{Epoch(w.GetEpoch()), w.GetCount()}})

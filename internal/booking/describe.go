@@ -44,7 +44,12 @@ func (b *Booking) Describe() string {
 	case ChangeCancelled:
 		return b.describeCancellation()
 	case ChangeUnderReview:
-		return "Put under review: the driver fell silent during the trip, or the ride lost a conflict."
+		if b.MayResume() {
+			return "Put under review: the driver fell silent during the trip."
+		}
+		return "Put under review: the ride lost a conflict."
+	case ChangeResumed:
+		return "The driver was heard again, and the trip goes on."
 	case ChangeMerged:
 		return "Two regions' versions were merged, as " + b.standing() + "."
 	case ChangePrevailed:

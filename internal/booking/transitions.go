@@ -97,6 +97,20 @@ func (b *Booking) Complete(s Stamp, driver string, fare *onecabv1.Money) (*Booki
 	return n, nil
 }
 
+// MayResume reports whether b is under review only because its driver was silent.
+func (b *Booking) MayResume() bool { return b.State == UnderReview && !b.Silenced.IsZero() }
+
+// Resume puts the ride of a silent driver who has returned in trip again, given
+// when its rider last booked. A rider who has booked since is not in this cab.
+func (b *Booking) Resume(s Stamp, driver string, lastBooked time.Time) *Booking {
+	if !b.MayResume() || driver != b.Driver() || lastBooked.After(b.Silenced) {
+		return b
+	}
+	n := b.next(ChangeResumed, s)
+	n.State = InTrip
+	return n
+}
+
 // Unassign gives a ride that has not begun back to matching.
 func (b *Booking) Unassign(s Stamp, limits Limits, driver string) (*Booking, error) {
 	// After a merge, a driver who gave up one side's offer may hold the other's.
@@ -177,7 +191,9 @@ func (b *Booking) cancel(s Stamp, c Cancellation) *Booking {
 func (b *Booking) loseDriver(why Outcome, s Stamp, limits Limits) *Booking {
 	if b.Began {
 		n := b.next(ChangeUnderReview, s)
-		n.State = UnderReview
+		if n.State = UnderReview; why == Silent {
+			n.Silenced = s.Time
+		}
 		return n
 	}
 	n := b.next(ChangeUnassigned, s)

@@ -65,6 +65,9 @@ func Merge(s Stamp, limits Limits, a, b *Booking) Verdict {
 	merged.Seniority = earliest(a.Seniority, b.Seniority)
 	merged.Turns = mergeTurns(ahead, behind, s)
 	merged.Payment, merged.LostCard = mergePayments(winner, loser)
+	if behind.State == UnderReview && !behind.MayResume() { // a verdict's review stands
+		merged.Silenced = time.Time{}
+	}
 	if behind.State == Matching { // the side with less time left must not end the other's search
 		merged.MatchBy = Latest(ahead.MatchBy, behind.MatchBy)
 	}

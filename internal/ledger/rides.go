@@ -7,9 +7,6 @@ import (
 	"github.com/onecab/onecab/internal/booking"
 )
 
-// dispatcher is the actor of the writes that no caller asked for.
-const dispatcher = "dispatcher"
-
 // Book books an order, or finds the booking that its key made before.
 type Book struct {
 	Order booking.Order
@@ -111,7 +108,7 @@ type Offer struct {
 func (c *Offer) want(tx *txn) { tx.wantCab(c.ID, c.Driver) }
 
 func (c *Offer) run(tx *txn) error {
-	s, stamp, err := tx.owned(c.ID, dispatcher)
+	s, stamp, err := tx.owned(c.ID, booking.Dispatcher)
 	if err != nil {
 		return err
 	}
@@ -152,6 +149,33 @@ func (c *Accept) run(tx *txn) error {
 	return nil
 }
 
+// Resume ends the review of a ride whose silent driver has returned. If the rider
+// or the driver has moved on, it changes nothing. On a server, run it through
+// Store.Resume, which fills in LastBooked.
+type Resume struct {
+	ID            booking.ID
+	Driver, Actor string
+	// LastBooked is when the rider's newest booking was made. The ledger sees only
+	// those that are still active.
+	LastBooked time.Time
+
+	Result *booking.Booking
+}
+
+func (c *Resume) want(tx *txn) { tx.wantCab(c.ID, c.Driver) }
+
+func (c *Resume) run(tx *txn) error {
+	s, stamp, err := tx.owned(c.ID, c.Actor)
+	if err != nil {
+		return err
+	}
+	if s.Admitted && len(s.Rivals) == 0 && len(tx.activeOf(s.Booking.Rider())) == 0 && len(tx.cabsOf(c.Driver)) == 0 {
+		tx.write(s, s.Booking.Resume(stamp, c.Driver, c.LastBooked))
+	}
+	c.Result = s.Booking
+	return nil
+}
+
 func (tx *txn) wantCab(id booking.ID, driver string) {
 	tx.wantDriver(driver)
 	if s := tx.wantBooking(id); s != nil {
@@ -174,7 +198,7 @@ type Expire struct {
 func (c *Expire) want(tx *txn) { tx.wantBooking(c.ID) }
 
 func (c *Expire) run(tx *txn) error {
-	s, stamp, err := tx.owned(c.ID, dispatcher)
+	s, stamp, err := tx.owned(c.ID, booking.Dispatcher)
 	if err != nil || !s.Admitted {
 		return err
 	}

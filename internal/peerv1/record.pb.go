@@ -24,34 +24,38 @@ const (
 
 // One version of a booking, whole. See booking.Booking for the fields.
 type Version struct {
-	state         protoimpl.MessageState    `protogen:"open.v1"`
-	City          string                    `protobuf:"bytes,1,opt,name=city,proto3" json:"city,omitempty"`
-	Digest        []byte                    `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
-	Request       *onecabv1.BookRideRequest `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
-	Fingerprint   uint64                    `protobuf:"fixed64,4,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
-	Vector        []*Version_Writes         `protobuf:"bytes,5,rep,name=vector,proto3" json:"vector,omitempty"`
-	Created       int64                     `protobuf:"varint,6,opt,name=created,proto3" json:"created,omitempty"`
-	CreatedEpoch  int32                     `protobuf:"varint,7,opt,name=created_epoch,json=createdEpoch,proto3" json:"created_epoch,omitempty"`
-	Seniority     int64                     `protobuf:"varint,8,opt,name=seniority,proto3" json:"seniority,omitempty"`
-	State         onecabv1.BookingState     `protobuf:"varint,9,opt,name=state,proto3,enum=onecab.v1.BookingState" json:"state,omitempty"`
-	MatchBy       int64                     `protobuf:"varint,10,opt,name=match_by,json=matchBy,proto3" json:"match_by,omitempty"`
-	Turns         []*Version_Turn           `protobuf:"bytes,11,rep,name=turns,proto3" json:"turns,omitempty"`
-	Arrived       bool                      `protobuf:"varint,12,opt,name=arrived,proto3" json:"arrived,omitempty"`
-	Began         bool                      `protobuf:"varint,13,opt,name=began,proto3" json:"began,omitempty"`
-	FinalFare     *onecabv1.Money           `protobuf:"bytes,14,opt,name=final_fare,json=finalFare,proto3" json:"final_fare,omitempty"`
-	CancelReason  onecabv1.CancelReason     `protobuf:"varint,15,opt,name=cancel_reason,json=cancelReason,proto3,enum=onecab.v1.CancelReason" json:"cancel_reason,omitempty"`
-	CancelNote    string                    `protobuf:"bytes,16,opt,name=cancel_note,json=cancelNote,proto3" json:"cancel_note,omitempty"`
-	CancelFee     *onecabv1.Money           `protobuf:"bytes,17,opt,name=cancel_fee,json=cancelFee,proto3" json:"cancel_fee,omitempty"`
-	SupersededBy  string                    `protobuf:"bytes,18,opt,name=superseded_by,json=supersededBy,proto3" json:"superseded_by,omitempty"`
-	Payment       *onecabv1.Payment         `protobuf:"bytes,19,opt,name=payment,proto3" json:"payment,omitempty"`
-	ChangeKind    onecabv1.EventType        `protobuf:"varint,20,opt,name=change_kind,json=changeKind,proto3,enum=onecab.v1.EventType" json:"change_kind,omitempty"`
-	ChangeActor   string                    `protobuf:"bytes,21,opt,name=change_actor,json=changeActor,proto3" json:"change_actor,omitempty"`
-	ChangeEpoch   int32                     `protobuf:"varint,22,opt,name=change_epoch,json=changeEpoch,proto3" json:"change_epoch,omitempty"`
-	ChangeTime    int64                     `protobuf:"varint,23,opt,name=change_time,json=changeTime,proto3" json:"change_time,omitempty"`
-	LostCard      *onecabv1.Card            `protobuf:"bytes,24,opt,name=lost_card,json=lostCard,proto3" json:"lost_card,omitempty"`
-	Trace         string                    `protobuf:"bytes,25,opt,name=trace,proto3" json:"trace,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state        protoimpl.MessageState    `protogen:"open.v1"`
+	City         string                    `protobuf:"bytes,1,opt,name=city,proto3" json:"city,omitempty"`
+	Digest       []byte                    `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	Request      *onecabv1.BookRideRequest `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
+	Fingerprint  uint64                    `protobuf:"fixed64,4,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Vector       []*Version_Writes         `protobuf:"bytes,5,rep,name=vector,proto3" json:"vector,omitempty"`
+	Created      int64                     `protobuf:"varint,6,opt,name=created,proto3" json:"created,omitempty"`
+	CreatedEpoch int32                     `protobuf:"varint,7,opt,name=created_epoch,json=createdEpoch,proto3" json:"created_epoch,omitempty"`
+	Seniority    int64                     `protobuf:"varint,8,opt,name=seniority,proto3" json:"seniority,omitempty"`
+	State        onecabv1.BookingState     `protobuf:"varint,9,opt,name=state,proto3,enum=onecab.v1.BookingState" json:"state,omitempty"`
+	MatchBy      int64                     `protobuf:"varint,10,opt,name=match_by,json=matchBy,proto3" json:"match_by,omitempty"`
+	Turns        []*Version_Turn           `protobuf:"bytes,11,rep,name=turns,proto3" json:"turns,omitempty"`
+	Arrived      bool                      `protobuf:"varint,12,opt,name=arrived,proto3" json:"arrived,omitempty"`
+	Began        bool                      `protobuf:"varint,13,opt,name=began,proto3" json:"began,omitempty"`
+	FinalFare    *onecabv1.Money           `protobuf:"bytes,14,opt,name=final_fare,json=finalFare,proto3" json:"final_fare,omitempty"`
+	CancelReason onecabv1.CancelReason     `protobuf:"varint,15,opt,name=cancel_reason,json=cancelReason,proto3,enum=onecab.v1.CancelReason" json:"cancel_reason,omitempty"`
+	CancelNote   string                    `protobuf:"bytes,16,opt,name=cancel_note,json=cancelNote,proto3" json:"cancel_note,omitempty"`
+	CancelFee    *onecabv1.Money           `protobuf:"bytes,17,opt,name=cancel_fee,json=cancelFee,proto3" json:"cancel_fee,omitempty"`
+	SupersededBy string                    `protobuf:"bytes,18,opt,name=superseded_by,json=supersededBy,proto3" json:"superseded_by,omitempty"`
+	Payment      *onecabv1.Payment         `protobuf:"bytes,19,opt,name=payment,proto3" json:"payment,omitempty"`
+	ChangeKind   onecabv1.EventType        `protobuf:"varint,20,opt,name=change_kind,json=changeKind,proto3,enum=onecab.v1.EventType" json:"change_kind,omitempty"`
+	ChangeActor  string                    `protobuf:"bytes,21,opt,name=change_actor,json=changeActor,proto3" json:"change_actor,omitempty"`
+	ChangeEpoch  int32                     `protobuf:"varint,22,opt,name=change_epoch,json=changeEpoch,proto3" json:"change_epoch,omitempty"`
+	ChangeTime   int64                     `protobuf:"varint,23,opt,name=change_time,json=changeTime,proto3" json:"change_time,omitempty"`
+	LostCard     *onecabv1.Card            `protobuf:"bytes,24,opt,name=lost_card,json=lostCard,proto3" json:"lost_card,omitempty"`
+	Trace        string                    `protobuf:"bytes,25,opt,name=trace,proto3" json:"trace,omitempty"`
+	Silenced     int64                     `protobuf:"varint,26,opt,name=silenced,proto3" json:"silenced,omitempty"`
+	// Also spelled out in the vector, under epochs below 100, as far as it fits.
+	RevisionBase   int32 `protobuf:"varint,27,opt,name=revision_base,json=revisionBase,proto3" json:"revision_base,omitempty"`
+	CancelRevision int32 `protobuf:"varint,28,opt,name=cancel_revision,json=cancelRevision,proto3" json:"cancel_revision,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Version) Reset() {
@@ -257,6 +261,27 @@ func (x *Version) GetTrace() string {
 		return x.Trace
 	}
 	return ""
+}
+
+func (x *Version) GetSilenced() int64 {
+	if x != nil {
+		return x.Silenced
+	}
+	return 0
+}
+
+func (x *Version) GetRevisionBase() int32 {
+	if x != nil {
+		return x.RevisionBase
+	}
+	return 0
+}
+
+func (x *Version) GetCancelRevision() int32 {
+	if x != nil {
+		return x.CancelRevision
+	}
+	return 0
 }
 
 // A region's ownership of a city.
@@ -710,7 +735,7 @@ var File_onecab_peer_v1_record_proto protoreflect.FileDescriptor
 
 const file_onecab_peer_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1bonecab/peer/v1/record.proto\x12\x0eonecab.peer.v1\x1a\x1fonecab/v1/booking_service.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/event.proto\x1a\x15onecab/v1/types.proto\"\xfb\b\n" +
+	"\x1bonecab/peer/v1/record.proto\x12\x0eonecab.peer.v1\x1a\x1fonecab/v1/booking_service.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/event.proto\x1a\x15onecab/v1/types.proto\"\xe5\t\n" +
 	"\aVersion\x12\x12\n" +
 	"\x04city\x18\x01 \x01(\tR\x04city\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x124\n" +
@@ -742,7 +767,10 @@ const file_onecab_peer_v1_record_proto_rawDesc = "" +
 	"\vchange_time\x18\x17 \x01(\x03R\n" +
 	"changeTime\x12,\n" +
 	"\tlost_card\x18\x18 \x01(\v2\x0f.onecab.v1.CardR\blostCard\x12\x14\n" +
-	"\x05trace\x18\x19 \x01(\tR\x05trace\x1a4\n" +
+	"\x05trace\x18\x19 \x01(\tR\x05trace\x12\x1a\n" +
+	"\bsilenced\x18\x1a \x01(\x03R\bsilenced\x12#\n" +
+	"\rrevision_base\x18\x1b \x01(\x05R\frevisionBase\x12'\n" +
+	"\x0fcancel_revision\x18\x1c \x01(\x05R\x0ecancelRevision\x1a4\n" +
 	"\x06Writes\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x1a}\n" +

@@ -311,7 +311,8 @@ type ListBookingsRequest struct {
 	RiderId  string                 `protobuf:"bytes,1,opt,name=rider_id,json=riderId,proto3" json:"rider_id,omitempty"`
 	DriverId string                 `protobuf:"bytes,2,opt,name=driver_id,json=driverId,proto3" json:"driver_id,omitempty"`
 	CityId   string                 `protobuf:"bytes,3,opt,name=city_id,json=cityId,proto3" json:"city_id,omitempty"`
-	// Only MATCHING, ASSIGNED, ARRIVED and IN_TRIP.
+	// Only those that have not ended: MATCHING, ASSIGNED, ARRIVED, IN_TRIP and
+	// UNDER_REVIEW.
 	ActiveOnly bool `protobuf:"varint,4,opt,name=active_only,json=activeOnly,proto3" json:"active_only,omitempty"`
 	// Created at or after this time.
 	StartTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
@@ -475,13 +476,21 @@ func (x *ListBookingsResponse) GetUnreachableRegions() []string {
 type CancelBookingRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	BookingId string                 `protobuf:"bytes,1,opt,name=booking_id,json=bookingId,proto3" json:"booking_id,omitempty"`
-	// RIDER (the default), NO_SHOW or OPERATOR. With an admin token, OPERATOR
-	// also ends a ride that has begun.
+	// RIDER (the default), NO_SHOW or OPERATOR. NO_SHOW needs a driver who has
+	// arrived. With an admin token, OPERATOR also ends a ride that has begun.
 	Reason CancelReason `protobuf:"varint,2,opt,name=reason,proto3,enum=onecab.v1.CancelReason" json:"reason,omitempty"`
 	// Up to 1 KiB.
-	Note          string      `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
-	Fee           *Money      `protobuf:"bytes,4,opt,name=fee,proto3" json:"fee,omitempty"`
-	OnPartition   OnPartition `protobuf:"varint,5,opt,name=on_partition,json=onPartition,proto3,enum=onecab.v1.OnPartition" json:"on_partition,omitempty"`
+	Note string `protobuf:"bytes,3,opt,name=note,proto3" json:"note,omitempty"`
+	// Taken from the hold; what exceeds that is outstanding. A support token may
+	// set none.
+	Fee         *Money      `protobuf:"bytes,4,opt,name=fee,proto3" json:"fee,omitempty"`
+	OnPartition OnPartition `protobuf:"varint,5,opt,name=on_partition,json=onPartition,proto3,enum=onecab.v1.OnPartition" json:"on_partition,omitempty"`
+	// If set, the call fails with INVALID_TRANSITION unless this driver has the
+	// ride. Required for NO_SHOW once another driver has had the ride.
+	DriverId string `protobuf:"bytes,6,opt,name=driver_id,json=driverId,proto3" json:"driver_id,omitempty"`
+	// If set, the call fails with INVALID_TRANSITION unless the booking has this
+	// revision, or this call has cancelled it there.
+	IfRevision    int32 `protobuf:"varint,7,opt,name=if_revision,json=ifRevision,proto3" json:"if_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -549,6 +558,20 @@ func (x *CancelBookingRequest) GetOnPartition() OnPartition {
 		return x.OnPartition
 	}
 	return OnPartition_ON_PARTITION_UNSPECIFIED
+}
+
+func (x *CancelBookingRequest) GetDriverId() string {
+	if x != nil {
+		return x.DriverId
+	}
+	return ""
+}
+
+func (x *CancelBookingRequest) GetIfRevision() int32 {
+	if x != nil {
+		return x.IfRevision
+	}
+	return 0
 }
 
 type CancelBookingResponse struct {
@@ -1141,14 +1164,17 @@ const file_onecab_v1_booking_service_proto_rawDesc = "" +
 	"\x14ListBookingsResponse\x12.\n" +
 	"\bbookings\x18\x01 \x03(\v2\x12.onecab.v1.BookingR\bbookings\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12/\n" +
-	"\x13unreachable_regions\x18\x03 \x03(\tR\x12unreachableRegions\"\xd9\x01\n" +
+	"\x13unreachable_regions\x18\x03 \x03(\tR\x12unreachableRegions\"\x97\x02\n" +
 	"\x14CancelBookingRequest\x12\x1d\n" +
 	"\n" +
 	"booking_id\x18\x01 \x01(\tR\tbookingId\x12/\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x17.onecab.v1.CancelReasonR\x06reason\x12\x12\n" +
 	"\x04note\x18\x03 \x01(\tR\x04note\x12\"\n" +
 	"\x03fee\x18\x04 \x01(\v2\x10.onecab.v1.MoneyR\x03fee\x129\n" +
-	"\fon_partition\x18\x05 \x01(\x0e2\x16.onecab.v1.OnPartitionR\vonPartition\"E\n" +
+	"\fon_partition\x18\x05 \x01(\x0e2\x16.onecab.v1.OnPartitionR\vonPartition\x12\x1b\n" +
+	"\tdriver_id\x18\x06 \x01(\tR\bdriverId\x12\x1f\n" +
+	"\vif_revision\x18\a \x01(\x05R\n" +
+	"ifRevision\"E\n" +
 	"\x15CancelBookingResponse\x12,\n" +
 	"\abooking\x18\x01 \x01(\v2\x12.onecab.v1.BookingR\abooking\"9\n" +
 	"\x18GetBookingHistoryRequest\x12\x1d\n" +

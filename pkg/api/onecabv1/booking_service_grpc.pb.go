@@ -43,7 +43,8 @@ type BookingServiceClient interface {
 	GetBooking(ctx context.Context, in *GetBookingRequest, opts ...grpc.CallOption) (*GetBookingResponse, error)
 	// Lists bookings, newest first.
 	ListBookings(ctx context.Context, in *ListBookingsRequest, opts ...grpc.CallOption) (*ListBookingsResponse, error)
-	// Cancels a ride that has not begun.
+	// Cancels a ride that has not begun. On a cancelled booking only the same
+	// reason, fee and note succeed.
 	CancelBooking(ctx context.Context, in *CancelBookingRequest, opts ...grpc.CallOption) (*CancelBookingResponse, error)
 	// Lists each change of a booking that the logs still hold, oldest first.
 	GetBookingHistory(ctx context.Context, in *GetBookingHistoryRequest, opts ...grpc.CallOption) (*GetBookingHistoryResponse, error)
@@ -167,7 +168,8 @@ type BookingServiceServer interface {
 	GetBooking(context.Context, *GetBookingRequest) (*GetBookingResponse, error)
 	// Lists bookings, newest first.
 	ListBookings(context.Context, *ListBookingsRequest) (*ListBookingsResponse, error)
-	// Cancels a ride that has not begun.
+	// Cancels a ride that has not begun. On a cancelled booking only the same
+	// reason, fee and note succeed.
 	CancelBooking(context.Context, *CancelBookingRequest) (*CancelBookingResponse, error)
 	// Lists each change of a booking that the logs still hold, oldest first.
 	GetBookingHistory(context.Context, *GetBookingHistoryRequest) (*GetBookingHistoryResponse, error)

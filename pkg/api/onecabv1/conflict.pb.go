@@ -146,9 +146,10 @@ type Conflict struct {
 	// Why the winner won, in plain words.
 	Explanation string `protobuf:"bytes,5,opt,name=explanation,proto3" json:"explanation,omitempty"`
 	// Both as they stood before the verdict.
-	Winner     *Booking               `protobuf:"bytes,6,opt,name=winner,proto3" json:"winner,omitempty"`
-	Loser      *Booking               `protobuf:"bytes,7,opt,name=loser,proto3" json:"loser,omitempty"`
-	Region     string                 `protobuf:"bytes,8,opt,name=region,proto3" json:"region,omitempty"`
+	Winner *Booking `protobuf:"bytes,6,opt,name=winner,proto3" json:"winner,omitempty"`
+	Loser  *Booking `protobuf:"bytes,7,opt,name=loser,proto3" json:"loser,omitempty"`
+	Region string   `protobuf:"bytes,8,opt,name=region,proto3" json:"region,omitempty"`
+	// The epoch under which the verdict was made.
 	Epoch      int32                  `protobuf:"varint,9,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	DecideTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=decide_time,json=decideTime,proto3" json:"decide_time,omitempty"`
 	// True until an operator closes a verdict that the rules cannot finish.
@@ -156,6 +157,9 @@ type Conflict struct {
 	ClosedBy      string                 `protobuf:"bytes,12,opt,name=closed_by,json=closedBy,proto3" json:"closed_by,omitempty"`
 	CloseNote     string                 `protobuf:"bytes,13,opt,name=close_note,json=closeNote,proto3" json:"close_note,omitempty"`
 	CloseTime     *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=close_time,json=closeTime,proto3" json:"close_time,omitempty"`
+	// The epochs under which `winner` and `loser` were last written.
+	WinnerEpoch   int32 `protobuf:"varint,15,opt,name=winner_epoch,json=winnerEpoch,proto3" json:"winner_epoch,omitempty"`
+	LoserEpoch    int32 `protobuf:"varint,16,opt,name=loser_epoch,json=loserEpoch,proto3" json:"loser_epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -286,6 +290,20 @@ func (x *Conflict) GetCloseTime() *timestamppb.Timestamp {
 		return x.CloseTime
 	}
 	return nil
+}
+
+func (x *Conflict) GetWinnerEpoch() int32 {
+	if x != nil {
+		return x.WinnerEpoch
+	}
+	return 0
+}
+
+func (x *Conflict) GetLoserEpoch() int32 {
+	if x != nil {
+		return x.LoserEpoch
+	}
+	return 0
 }
 
 // The account of one failover: what each side wrote while both held the city.
@@ -455,7 +473,7 @@ var File_onecab_v1_conflict_proto protoreflect.FileDescriptor
 
 const file_onecab_v1_conflict_proto_rawDesc = "" +
 	"\n" +
-	"\x18onecab/v1/conflict.proto\x12\tonecab.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15onecab/v1/types.proto\"\x97\x04\n" +
+	"\x18onecab/v1/conflict.proto\x12\tonecab.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15onecab/v1/types.proto\"\xdb\x04\n" +
 	"\bConflict\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x17\n" +
 	"\acity_id\x18\x02 \x01(\tR\x06cityId\x12+\n" +
@@ -474,7 +492,10 @@ const file_onecab_v1_conflict_proto_rawDesc = "" +
 	"\n" +
 	"close_note\x18\r \x01(\tR\tcloseNote\x129\n" +
 	"\n" +
-	"close_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\tcloseTime\"\xfe\x04\n" +
+	"close_time\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\tcloseTime\x12!\n" +
+	"\fwinner_epoch\x18\x0f \x01(\x05R\vwinnerEpoch\x12\x1f\n" +
+	"\vloser_epoch\x18\x10 \x01(\x05R\n" +
+	"loserEpoch\"\xfe\x04\n" +
 	"\aReceipt\x12\x17\n" +
 	"\acity_id\x18\x01 \x01(\tR\x06cityId\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x12#\n" +

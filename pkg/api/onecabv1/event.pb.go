@@ -44,6 +44,8 @@ const (
 	EventType_EVENT_TYPE_PREVAILED EventType = 12
 	// Its payment changed.
 	EventType_EVENT_TYPE_PAYMENT EventType = 13
+	// Its silent driver returned, and it is in trip again.
+	EventType_EVENT_TYPE_RESUMED EventType = 14
 )
 
 // Enum value maps for EventType.
@@ -63,6 +65,7 @@ var (
 		11: "EVENT_TYPE_MERGED",
 		12: "EVENT_TYPE_PREVAILED",
 		13: "EVENT_TYPE_PAYMENT",
+		14: "EVENT_TYPE_RESUMED",
 	}
 	EventType_value = map[string]int32{
 		"EVENT_TYPE_UNSPECIFIED":  0,
@@ -79,6 +82,7 @@ var (
 		"EVENT_TYPE_MERGED":       11,
 		"EVENT_TYPE_PREVAILED":    12,
 		"EVENT_TYPE_PAYMENT":      13,
+		"EVENT_TYPE_RESUMED":      14,
 	}
 )
 
@@ -113,7 +117,7 @@ var File_onecab_v1_event_proto protoreflect.FileDescriptor
 
 const file_onecab_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15onecab/v1/event.proto\x12\tonecab.v1*\xf0\x02\n" +
+	"\x15onecab/v1/event.proto\x12\tonecab.v1*\x88\x03\n" +
 	"\tEventType\x12\x1a\n" +
 	"\x16EVENT_TYPE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11EVENT_TYPE_BOOKED\x10\x01\x12\x16\n" +
@@ -129,7 +133,8 @@ const file_onecab_v1_event_proto_rawDesc = "" +
 	"\x12\x15\n" +
 	"\x11EVENT_TYPE_MERGED\x10\v\x12\x18\n" +
 	"\x14EVENT_TYPE_PREVAILED\x10\f\x12\x16\n" +
-	"\x12EVENT_TYPE_PAYMENT\x10\rB+Z)github.com/onecab/onecab/pkg/api/onecabv1b\x06proto3"
+	"\x12EVENT_TYPE_PAYMENT\x10\r\x12\x16\n" +
+	"\x12EVENT_TYPE_RESUMED\x10\x0eB+Z)github.com/onecab/onecab/pkg/api/onecabv1b\x06proto3"
 
 var (
 	file_onecab_v1_event_proto_rawDescOnce sync.Once

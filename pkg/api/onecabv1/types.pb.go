@@ -89,7 +89,9 @@ const (
 	BookingState_BOOKING_STATE_ASSIGNED BookingState = 2
 	BookingState_BOOKING_STATE_ARRIVED  BookingState = 3
 	BookingState_BOOKING_STATE_IN_TRIP  BookingState = 4
-	// The ride began, and then its driver fell silent or it lost a conflict.
+	// The ride began, and then its driver fell silent or it lost a conflict. A
+	// silent driver's next heartbeat makes it IN_TRIP again, unless the rider has
+	// booked since.
 	BookingState_BOOKING_STATE_UNDER_REVIEW BookingState = 5
 	BookingState_BOOKING_STATE_COMPLETED    BookingState = 6
 	BookingState_BOOKING_STATE_CANCELLED    BookingState = 7
@@ -594,7 +596,8 @@ func (x *Payment) GetDeclineCode() string {
 	return ""
 }
 
-// One ride, from its request to its end.
+// One ride, from its request to its end. DriverService leaves out `card`,
+// `idempotency_key`, `payment.provider_id` and `payment.decline_code`.
 type Booking struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The same in every region for one rider, key and city.
@@ -607,7 +610,8 @@ type Booking struct {
 	CancelReason CancelReason `protobuf:"varint,6,opt,name=cancel_reason,json=cancelReason,proto3,enum=onecab.v1.CancelReason" json:"cancel_reason,omitempty"`
 	// The booking that this one lost to, if it was cancelled as a duplicate.
 	SupersededBy string `protobuf:"bytes,7,opt,name=superseded_by,json=supersededBy,proto3" json:"superseded_by,omitempty"`
-	// Grows with every change.
+	// Grows with every change, and leaps when the city has moved: what a later
+	// owner writes is above all that an earlier one wrote.
 	Revision       int32                  `protobuf:"varint,8,opt,name=revision,proto3" json:"revision,omitempty"`
 	CreateTime     *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	UpdateTime     *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=update_time,json=updateTime,proto3" json:"update_time,omitempty"`
