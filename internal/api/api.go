@@ -19,6 +19,7 @@ import (
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/fleet"
 	"github.com/onecab/onecab/internal/gateway"
+	"github.com/onecab/onecab/internal/health"
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/link"
 	"github.com/onecab/onecab/internal/ownership"
@@ -38,6 +39,7 @@ type Node struct {
 	Mover      *ownership.Mover
 	Cuts       *link.Cuts
 	Metrics    *telemetry.Metrics
+	Health     *health.Monitor
 	Reads      admission.Gate
 
 	// TakesCards reports whether a city has a payment provider.

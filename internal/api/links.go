@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/onecab/onecab/internal/gateway"
+	"github.com/onecab/onecab/internal/health"
 	"github.com/onecab/onecab/internal/link"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -16,8 +17,11 @@ func (n *Node) links() (links []*onecabv1.Link) {
 	for _, p := range n.Mesh.Peers {
 		status := p.Status()
 		l := &onecabv1.Link{Peer: p.Name, Reachable: status.Reachable, LagSeconds: status.Lag.Seconds(), LastHeardTime: optionalTime(status.LastHeard)}
+		if l.Problem = health.Problem(status.Nodes...); status.Report.GetTime() != 0 {
+			l.ClockOffsetSeconds = new(status.ClockAhead.Round(time.Millisecond).Seconds())
+		}
 		if cut, ok := n.Cuts.To(p.Name); ok {
-			l.CutEndTime, l.Fault = timestamppb.New(cut.End), cut.Fault
+			l.CutEndTime, l.Fault = timestamppb.New(n.Store.Now().Add(time.Until(cut.End))), cut.Fault
 		}
 		links = append(links, l)
 	}
@@ -56,7 +60,7 @@ func (s adminService) CutLink(ctx context.Context, req *onecabv1.CutLinkRequest)
 		Region: region, Request: req,
 		Serve: func(ctx context.Context) (*onecabv1.CutLinkResponse, error) {
 			cut.End = time.Now().Add(d)
-			return &onecabv1.CutLinkResponse{EndTime: timestamppb.New(cut.End)}, s.cut(ctx, req.GetPeer(), cut)
+			return &onecabv1.CutLinkResponse{EndTime: timestamppb.New(s.Store.Now().Add(d))}, s.cut(ctx, req.GetPeer(), cut)
 		},
 	})
 }

@@ -2,9 +2,11 @@ package api
 
 import (
 	"context"
+	"slices"
 
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/gateway"
+	"github.com/onecab/onecab/internal/health"
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -20,7 +22,7 @@ func (s adminService) MoveCity(ctx context.Context, req *onecabv1.MoveCityReques
 	if err := s.checkMove(req.GetCityId(), req.GetToRegion()); err != nil {
 		return nil, err
 	}
-	before := s.city(s.Store.Tenures()[req.GetCityId()])
+	before := s.city(s.Mesh.Tenures()[req.GetCityId()])
 	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.MoveCityResponse]{
 		City: req.GetCityId(), Request: req,
 		Serve: func(ctx context.Context) (*onecabv1.MoveCityResponse, error) {
@@ -61,13 +63,21 @@ func (s adminService) failover(ctx context.Context, req *onecabv1.FailoverCityRe
 			return nil, err
 		}
 	}
-	return &onecabv1.FailoverCityResponse{Before: s.city(before), After: s.city(after), Risk: &onecabv1.FailoverRisk{
-		OwnerReachable:     risk.OwnerReachable,
+	view := &onecabv1.FailoverRisk{
 		OwnerLastHeardTime: optionalTime(risk.LastHeard),
 		MissingSinceTime:   optionalTime(risk.MissingSince),
 		ActiveTrips:        risk.Cabs,
 		MatchingBookings:   risk.Matching,
-	}}, nil
+		TargetProblem:      health.Problem(s.Health.Report()),
+	}
+	if owner := s.Mesh.Peer(before.Owner); owner != nil {
+		// A handover needs a commit on each side, and a connection each way.
+		status := owner.Status()
+		cannotCommit := func(n *onecabv1.Node) bool { return n.GetCommitProblem() != "" }
+		view.OwnerProblem = health.Problem(status.Nodes...)
+		view.OwnerReachable = risk.OwnerReachable && status.Calling && !slices.ContainsFunc(append(status.Nodes, s.Health.Report()), cannotCommit)
+	}
+	return &onecabv1.FailoverCityResponse{Before: s.city(before), After: s.city(after), Risk: view}, nil
 }
 
 func (s adminService) FenceCity(ctx context.Context, req *onecabv1.FenceCityRequest) (*onecabv1.FenceCityResponse, error) {

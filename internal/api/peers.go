@@ -17,7 +17,7 @@ type peerService struct {
 }
 
 func (s peerService) Ping(ctx context.Context, req *peerv1.PingRequest) (*peerv1.PingResponse, error) {
-	return s.Mesh.Answer(ctx, req)
+	return s.Mesh.Answer(ctx, s.Mesh.Peer(auth.Caller(ctx).Subject), req)
 }
 
 func (s peerService) Follow(req *peerv1.FollowRequest, stream grpc.ServerStreamingServer[peerv1.FollowResponse]) error {

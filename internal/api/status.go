@@ -3,14 +3,20 @@ package api
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/onecab/onecab/internal/gateway"
+	"github.com/onecab/onecab/internal/health"
 	"github.com/onecab/onecab/internal/version"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
+
+// countPatience lets a status say what is wrong before its caller gives up on it.
+const countPatience = 2 * time.Second
 
 type adminService struct {
 	onecabv1.UnimplementedAdminServiceServer
@@ -23,41 +29,57 @@ func (s adminService) GetStatus(ctx context.Context, req *onecabv1.GetStatusRequ
 	if c.region(s.Topology, "region", region); c.err() != nil {
 		return nil, c.err()
 	}
-	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.GetStatusResponse]{Region: region, Request: req, ReadOnly: true, Serve: s.status})
+	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.GetStatusResponse]{
+		Region: region, Request: req, ReadOnly: true,
+		Serve: func(ctx context.Context) (*onecabv1.GetStatusResponse, error) {
+			ctx, cancel := context.WithTimeout(ctx, countPatience)
+			defer cancel()
+			return s.Status(ctx), nil
+		},
+	})
 }
 
-func (s adminService) status(ctx context.Context) (*onecabv1.GetStatusResponse, error) {
-	res := &onecabv1.GetStatusResponse{Region: s.Store.Region(), Cities: s.cities(), Links: s.links(), Version: version.String()}
-	s.Metrics.Describe(res, time.Now())
-	census, err := s.Store.Census(ctx, s.Store.Tenures().OwnedBy(s.Store.Region())...)
+// Status describes the region, with its database's counts if they come before ctx ends.
+func (n *Node) Status(ctx context.Context) *onecabv1.GetStatusResponse {
+	res, err := n.counts(ctx)
 	if err != nil {
-		return nil, err
+		res = &onecabv1.GetStatusResponse{CountsUnknown: true}
 	}
-	res.ActiveBookings, res.UnjudgedBookings = census.Matching+census.Cabs, census.Unsettled
-	if res.DuplicateActiveTrips, err = s.Store.DuplicateTrips(ctx); err != nil {
-		return nil, err
-	}
-	if res.OpenConflicts, err = s.Store.OpenConflicts(ctx); err != nil {
-		return nil, err
-	}
-	payments, dueSince, err := s.Store.Backlog(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if res.UnsettledPayments = payments; payments > 0 {
-		res.PaymentDelaySeconds = max(0, time.Since(dueSince).Seconds())
-	}
-	res.Alarms, err = s.Alarms(ctx)
-	return res, err
+	res.Region, res.Version, res.Cities, res.Links, res.Nodes = n.Store.Region(), version.String(), n.cities(), n.links(), n.Health.Nodes()
+	res.Alarms = slices.Concat(health.Alarms(res.GetRegion(), res.GetNodes()), n.Mesh.Alarms(), res.GetAlarms())
+	n.Metrics.Describe(res, time.Now())
+	return res
 }
 
-// Alarms lists what needs an operator in this region.
-func (n *Node) Alarms(ctx context.Context) ([]*onecabv1.Alarm, error) {
-	alarms, err := n.Store.Alarms(ctx)
-	for _, a := range n.Mesh.Alarms() {
-		alarms = append(alarms, &onecabv1.Alarm{Kind: a.Kind, Subject: a.Subject, Message: a.Message})
-	}
-	return alarms, err
+// counts reads the part of a status that is stored.
+func (n *Node) counts(ctx context.Context) (*onecabv1.GetStatusResponse, error) {
+	var (
+		res   onecabv1.GetStatusResponse
+		reads errgroup.Group
+	)
+	reads.Go(func() error {
+		census, err := n.Store.Census(ctx, n.Store.Tenures().OwnedBy(n.Store.Region())...)
+		res.ActiveBookings, res.UnjudgedBookings = census.Matching+census.Cabs, census.Unsettled
+		return err
+	})
+	reads.Go(func() (err error) {
+		if res.DuplicateActiveTrips, err = n.Store.DuplicateTrips(ctx); err != nil {
+			return err
+		}
+		if res.OpenConflicts, err = n.Store.OpenConflicts(ctx); err != nil {
+			return err
+		}
+		payments, dueSince, err := n.Store.Backlog(ctx)
+		if err != nil {
+			return err
+		}
+		if res.UnsettledPayments = payments; payments > 0 {
+			res.PaymentDelaySeconds = max(0, n.Store.Now().Sub(dueSince).Seconds())
+		}
+		res.Alarms, err = n.Store.Alarms(ctx)
+		return err
+	})
+	return &res, reads.Wait()
 }
 
 func optionalTime(t time.Time) *timestamppb.Timestamp {

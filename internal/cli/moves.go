@@ -256,8 +256,16 @@ func printRisk(p page, res *onecabv1.FailoverCityResponse, to string) {
 	p.line("  May be missing\t%s", missing)
 	p.line("  Known active trips\t%d", risk.GetActiveTrips())
 	p.line("  Still matching\t%d", risk.GetMatchingBookings())
-	if risk.GetOwnerReachable() {
+	if problem := risk.GetOwnerProblem(); problem != "" {
+		p.line("  The owner says\t%s", plain(problem))
+	}
+	switch {
+	case risk.GetTargetProblem() != "":
+		p.line("  %s is not well itself, so consider another region: %s", to, plain(risk.GetTargetProblem()))
+	case risk.GetOwnerReachable():
 		p.line("  The owner is reachable, so this has no risk: onecab city move %s --to %s", city.GetId(), to)
+	default:
+		p.line("  A handover would fail, so it takes: onecab city failover %s --to %s", city.GetId(), to)
 	}
 }
 

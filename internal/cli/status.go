@@ -3,8 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +17,8 @@ import (
 )
 
 func (a *app) status() *cobra.Command {
-	return a.client("status", "Show the regions, their cities, links and alarms", func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+	var check bool
+	cmd := a.client("status", "Show the regions, their cities, nodes, links and alarms", func(ctx context.Context, c *cluster.Cluster, _ []string) error {
 		statuses, failures, err := c.Status(ctx)
 		if err != nil {
 			return err
@@ -25,19 +27,60 @@ func (a *app) status() *cobra.Command {
 		for name, s := range statuses {
 			regions[name] = message{s}
 		}
-		return a.print(object{"regions": regions, "unreachable": a.noteUnanswered(failures)}, func(p page) {
-			p.line("REGION\tOWNS (EPOCH)\tACTIVE\tDUPLICATE TRIPS\tOWNER SUCCESS\tSECONDARY REJECTS\tPEERS")
-			for _, name := range c.Names {
-				if s := statuses[name]; s == nil {
-					p.line("%s\t?\t?\t?\t?\t?\tno answer", name)
-				} else {
-					p.line("%s\t%s\t%d\t%d\t%s\t%s\t%s", name, owned(s), s.GetActiveBookings(), s.GetDuplicateActiveTrips(),
-						percent(s.OwnerSuccessRate), percent(s.SecondaryRejectRate), peers(s))
-				}
+		problems := findProblems(c.Names, statuses)
+		err = a.print(object{"regions": regions, "unreachable": a.noteUnanswered(failures), "problems": problems}, func(p page) {
+			printRegions(p, c.Names, statuses)
+			printNodes(p, c.Names, statuses)
+			for _, line := range slices.Concat(workUnderWay(c.Names, statuses), problems) {
+				p.line("%s", line)
 			}
-			printWarnings(p, c.Names, statuses)
 		})
+		if err == nil && check && len(problems) > 0 {
+			err = errors.New("not all is well")
+		}
+		return err
 	})
+	cmd.Flags().BoolVar(&check, "check", false, "exit with status 1 unless all is well")
+	return cmd
+}
+
+func printRegions(p page, regions []string, statuses map[string]*onecabv1.GetStatusResponse) {
+	p.line("REGION\tOWNS (EPOCH)\tACTIVE\tDUPLICATE TRIPS\tOWNER SUCCESS\tSECONDARY REJECTS\tPEERS")
+	for _, name := range regions {
+		s, counts := statuses[name], "?\t?"
+		if s == nil {
+			p.line("%s\t?\t?\t?\t?\t?\tno answer", name)
+			continue
+		}
+		if !s.GetCountsUnknown() {
+			counts = fmt.Sprintf("%d\t%d", s.GetActiveBookings(), s.GetDuplicateActiveTrips())
+		}
+		p.line("%s\t%s\t%s\t%s\t%s\t%s", name, owned(s), counts, percent(s.OwnerSuccessRate), percent(s.SecondaryRejectRate), peers(s))
+	}
+}
+
+func printNodes(p page, regions []string, statuses map[string]*onecabv1.GetStatusResponse) {
+	p.line("\nNODE\tREGION\tVERSION\tTOPOLOGY\tCOMMITS\tREDIS\tCLOCK")
+	for _, name := range regions {
+		for _, n := range statuses[name].GetNodes() {
+			id, state := plain(n.GetId()), "?\t?\t?"
+			if n.GetLeading() && !n.GetSilent() {
+				id += " (leads)"
+			}
+			if !n.GetSilent() {
+				state = fmt.Sprintf("%s\t%s\t%+.1f s", okUnless(n.GetCommitProblem()), okUnless(n.GetRedisProblem()), math.Round(10*n.GetClockOffsetSeconds())/10+0)
+			}
+			p.line("%s\t%s\t%s\t%s\t%s", id, name, plain(n.GetVersion()), plain(n.GetTopology()), state)
+		}
+	}
+	p.line("")
+}
+
+func okUnless(problem string) string {
+	if problem != "" {
+		return "FAILING"
+	}
+	return "ok"
 }
 
 // percent shows a rate of the last five minutes, if there were calls in them.
@@ -68,30 +111,17 @@ func peers(s *onecabv1.GetStatusResponse) string {
 
 func list(items []string) string { return cmp.Or(strings.Join(items, ", "), "none") }
 
-func printWarnings(p page, regions []string, statuses map[string]*onecabv1.GetStatusResponse) {
-	owners := map[string]string{}
+func workUnderWay(regions []string, statuses map[string]*onecabv1.GetStatusResponse) (lines []string) {
 	for _, name := range regions {
 		s := statuses[name]
-		for _, city := range s.GetCities() {
-			if other := owners[city.GetId()]; city.GetOwnerRegion() == name {
-				if owners[city.GetId()] = name; other != "" {
-					p.line("SPLIT BRAIN: %s and %s both serve %s.", other, name, city.GetId())
-				}
-			}
-		}
 		if n := s.GetUnjudgedBookings(); n > 0 {
-			p.line("%s has %d bookings that await the reconciler.", name, n)
-		}
-		if n := s.GetOpenConflicts(); n > 0 && name == slices.Min(slices.Collect(maps.Keys(statuses))) { // all regions hold the same
-			p.line("%d conflicts need an operator: onecab conflicts --open", n)
+			lines = append(lines, fmt.Sprintf("%s has %d bookings that await the reconciler.", name, n))
 		}
 		if n := s.GetUnsettledPayments(); n > 0 {
-			p.line("%s has %d payments under way; the longest has waited %.1f s for its turn.", name, n, s.GetPaymentDelaySeconds())
-		}
-		for _, alarm := range s.GetAlarms() {
-			p.line("ALARM in %s: %s, %s: %s", name, alarm.GetKind(), plain(alarm.GetSubject()), plain(alarm.GetMessage()))
+			lines = append(lines, fmt.Sprintf("%s has %d payments under way; the longest has waited %.1f s for its turn.", name, n, s.GetPaymentDelaySeconds()))
 		}
 	}
+	return lines
 }
 
 func linkState(l *onecabv1.Link) string {
@@ -99,6 +129,8 @@ func linkState(l *onecabv1.Link) string {
 	case l.GetCutEndTime() != nil:
 		fault := strings.Replace(words(l.GetFault(), "LINK_FAULT_"), "drop", "cut", 1)
 		return fmt.Sprintf("%s for %v more", fault, time.Until(l.GetCutEndTime().AsTime()).Round(time.Second))
+	case l.GetProblem() != "":
+		return "sick"
 	case !l.GetReachable():
 		return "unreachable"
 	case l.GetLagSeconds() >= 1:

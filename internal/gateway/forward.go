@@ -40,7 +40,7 @@ func (g *Gateway) forward(ctx context.Context, t ledger.Tenure, req, res proto.M
 	method, _ := grpc.Method(ctx)
 	ctx, end := telemetry.Span(ctx, "forward", attribute.String("onecab.owner", t.Owner))
 	var reached grpcpeer.Peer // filled in only if the call was given to a connection
-	err := conn.Invoke(seal(ctx, t), method, req, res, grpc.Peer(&reached))
+	err := conn.Invoke(g.seal(ctx, t), method, req, res, grpc.Peer(&reached))
 	if end(err); err != nil && reached.Addr == nil {
 		return unsent, err
 	}
@@ -73,11 +73,11 @@ func notOwner(t ledger.Tenure) error {
 }
 
 // seal attaches what the owner needs to know of a forwarded call.
-func seal(ctx context.Context, t ledger.Tenure) context.Context {
+func (g *Gateway) seal(ctx context.Context, t ledger.Tenure) context.Context {
 	caller := auth.Caller(ctx)
 	envelope := &peerv1.Envelope{Subject: caller.Subject, Role: string(caller.Role), Tenure: t.Wire()}
 	if deadline, ok := ctx.Deadline(); ok {
-		envelope.Deadline = deadline.UnixMicro()
+		envelope.Deadline = g.Store.Now().Add(time.Until(deadline) + g.Mesh.Peer(t.Owner).ClockAhead()).UnixMicro()
 	}
 	data, _ := proto.Marshal(envelope) // its strings came out of valid JSON and protobuf
 	md := metadata.MD{envelopeHeader: {string(data)}}
@@ -105,8 +105,8 @@ func (g *Gateway) Unseal(ctx context.Context) (context.Context, error) {
 	}
 	// gRPC's own timeout restarts on arrival, and a forward can sit in a socket
 	// buffer for a whole partition.
-	if deadline := envelope.GetDeadline(); deadline != 0 && time.Now().UnixMicro() > deadline {
-		return ctx, apierror.New(apierror.Unavailable, "the call reached its owner after its deadline; if this persists, compare the regions' clocks")
+	if deadline := envelope.GetDeadline(); deadline != 0 && g.Store.Now().UnixMicro() > deadline {
+		return ctx, apierror.New(apierror.Unavailable, "the call reached its owner after its deadline")
 	}
 	caller := auth.Identity{Subject: envelope.GetSubject(), Role: auth.Role(envelope.GetRole()), Expires: auth.Caller(ctx).Expires}
 	ctx = context.WithValue(auth.WithIdentity(ctx, caller), forwardedKey{}, true)

@@ -118,7 +118,7 @@ func relay[Res any](ctx context.Context, g *Gateway, t ledger.Tenure, req proto.
 	})
 
 	method, _ := grpc.Method(ctx)
-	upstream, err := conn.NewStream(seal(relaying, t), &grpc.StreamDesc{ServerStreams: true}, method)
+	upstream, err := conn.NewStream(g.seal(relaying, t), &grpc.StreamDesc{ServerStreams: true}, method)
 	if err == nil {
 		_ = upstream.SendMsg(req) // RecvMsg reports the failure
 		_ = upstream.CloseSend()

@@ -21,6 +21,9 @@ const pollEvery = 500 * time.Millisecond
 
 // Keyring is a node's credentials.
 type Keyring struct {
+	// Now judges expiry. Replace it with the region's clock before any call is served.
+	Now func() time.Time
+
 	region      string
 	verifier    watched[*auth.Verifier]
 	token       watched[peerToken]
@@ -36,7 +39,7 @@ type peerToken struct {
 // Open reads the files that a node's settings name, and notes their mistakes. If
 // there are any, the keyring is of no use.
 func Open(c config.Node, hasPeers bool, m *config.Mistakes) *Keyring {
-	k := &Keyring{region: c.Region}
+	k := &Keyring{Now: time.Now, region: c.Region}
 	k.verifier.open(m, "auth.public_keys", parseVerifier, c.Auth.PublicKeys...)
 	if c.TLS.KeyFile != "" {
 		_, err := config.ReadText(c.TLS.KeyFile)
@@ -76,7 +79,7 @@ func (k *Keyring) parseToken(texts []string) (peerToken, error) {
 	if verifier == nil { // that is the mistake to report
 		return peerToken{}, nil
 	}
-	id, err := verifier.Verify(texts[0], time.Now())
+	id, err := verifier.Verify(texts[0], k.Now())
 	if err == nil && (id.Role != auth.Peer || id.Subject != k.region) {
 		err = fmt.Errorf("the token must have the role %s and the subject %s", auth.Peer, k.region)
 	}
@@ -85,7 +88,7 @@ func (k *Keyring) parseToken(texts []string) (peerToken, error) {
 
 // Authenticate returns the identity in an incoming call's token.
 func (k *Keyring) Authenticate(ctx context.Context) (auth.Identity, error) {
-	return k.verifier.get().Authenticate(ctx, time.Now())
+	return k.verifier.get().Authenticate(ctx, k.Now())
 }
 
 // AwaitLapse returns once the token of an incoming call has expired or lost its
@@ -93,13 +96,13 @@ func (k *Keyring) Authenticate(ctx context.Context) (auth.Identity, error) {
 func (k *Keyring) AwaitLapse(ctx context.Context) error {
 	for {
 		keys := k.verifier.current.Load()
-		id, err := keys.value.Authenticate(ctx, time.Now())
+		id, err := keys.value.Authenticate(ctx, k.Now())
 		if err != nil {
 			return err
 		}
 		select {
 		case <-keys.replaced:
-		case <-time.After(time.Until(id.Expires)):
+		case <-time.After(id.Expires.Sub(k.Now())):
 		case <-ctx.Done():
 			return nil
 		}
@@ -107,13 +110,13 @@ func (k *Keyring) AwaitLapse(ctx context.Context) error {
 }
 
 // SecondsLeft returns how long the certificate and the peer token stay good.
-func (k *Keyring) SecondsLeft(context.Context) map[string]float64 {
+func (k *Keyring) SecondsLeft() map[string]float64 {
 	left := map[string]float64{}
 	if certificate := k.certificate.get(); certificate != nil {
 		left["certificate"] = time.Until(certificate.Leaf.NotAfter).Seconds()
 	}
 	if expires := k.token.get().expires; !expires.IsZero() {
-		left["peer_token"] = time.Until(expires).Seconds()
+		left["peer_token"] = expires.Sub(k.Now()).Seconds()
 	}
 	return left
 }

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/onecab/onecab/internal/wake"
@@ -17,8 +16,7 @@ const (
 // campaign leads whenever this node holds the region's lease. The lease only saves
 // work: a paused leader that goes on for a moment does no harm.
 func (n *node) campaign(ctx context.Context) {
-	host, _ := os.Hostname()
-	holder := host + "/" + n.config.Listen.GRPC // so a node that restarts has its lease back at once
+	holder := n.Health.ID
 	var resign func()
 	for ctx.Err() == nil {
 		renewing, cancel := context.WithTimeout(ctx, leaseTTL)

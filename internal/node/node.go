@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/onecab/onecab/internal/config"
 	"github.com/onecab/onecab/internal/dispatch"
 	"github.com/onecab/onecab/internal/fleet"
+	"github.com/onecab/onecab/internal/health"
 	"github.com/onecab/onecab/internal/keyring"
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/link"
@@ -57,8 +59,9 @@ func Run(ctx context.Context, c config.Node, ready func()) error {
 	}
 	defer func() { _ = n.redis.Close() }()
 	region := &ledger.Region{
-		Name: c.Region, Number: n.Topology.Region(c.Region).Number, Now: time.Now, Random: rand.Int64,
+		Name: c.Region, Number: n.Topology.Region(c.Region).Number, Random: rand.Int64,
 		Limits: c.Limits, CityLimits: map[string]booking.Limits{},
+		ClockAhead: func(number int32) time.Duration { return n.Mesh.ClockAhead(number) },
 	}
 	for _, city := range n.Topology.Cities {
 		region.CityLimits[city.ID] = city.Limits.Or(c.Limits)
@@ -77,6 +80,7 @@ func Run(ctx context.Context, c config.Node, ready func()) error {
 	defer workers.Wait()
 	defer stopCore()
 	workers.Go(func() { n.Store.Run(core) })
+	workers.Go(func() { n.Health.Run(core) })
 	if err := n.Store.Do(ctx, &ledger.Found{Tenures: n.Topology.FirstTenures()}); err != nil {
 		return err
 	}
@@ -101,6 +105,7 @@ func Run(ctx context.Context, c config.Node, ready func()) error {
 
 func (n *node) assemble(ctx context.Context) (err error) {
 	c := n.config
+	n.keys.Now = n.Store.Now
 	n.HoldMarginPercent, n.LogRetention = c.Payments.HoldMarginPercent, c.LogRetention
 	if n.Metrics, err = telemetry.New(); err != nil {
 		return err
@@ -115,15 +120,21 @@ func (n *node) assemble(ctx context.Context) (err error) {
 		c.Dispatch.CityRadius[city.ID] = city.SearchRadiusMeters
 		silence = max(silence, city.Limits.PickupSilence, city.Limits.TripSilence)
 	}
-	n.Fleet = fleet.New(n.redis, c.Region, c.Dispatch, silence, n.Hub, time.Now)
-	n.deadlines = dispatch.NewDeadlines(n.Store, n.Fleet, time.Now, downtime)
+	n.Fleet = fleet.New(n.redis, c.Region, c.Dispatch, silence, n.Hub, n.Store.Now)
+	n.deadlines = dispatch.NewDeadlines(n.Store, n.Fleet, n.Store.Now, downtime)
 	n.Cuts = link.New(n.Store.LinkCuts)
-	n.Mesh = peer.NewMesh(n.Topology, n.Store, n.Cuts, n.Hub, n.keys, n.deadlines.Applied)
+	host, _ := os.Hostname()
+	n.Health = &health.Monitor{
+		ID:      host + "/" + c.Listen.GRPC, // so a node that restarts has its lease back at once
+		Started: n.Store.Now(), Store: n.Store, Redis: n.redis, CheckRedis: n.Fleet.Check, Leading: n.leading.Load,
+	}
+	n.Mesh = peer.NewMesh(n.Topology, n.Store, n.Cuts, n.Hub, n.keys, n.deadlines.Applied, n.Health.Report)
+	n.Health.Topology = n.Mesh.TopologyDigest()
+	n.Health.Start(ctx)
 	n.Replicator = replication.New(n.Store, n.Mesh, n.Hub, n.Metrics)
 	n.Mover = &ownership.Mover{Store: n.Store, Mesh: n.Mesh, Replicator: n.Replicator}
-	n.dispatcher = dispatch.New(n.Store, n.Fleet, n.Hub, n.Replicator.Barrier, time.Now)
-	return errors.Join(n.Cuts.Refresh(ctx), n.addGauges(),
-		n.Metrics.Gauge("onecab_credential_expiry_seconds", "Time left to the node's certificate and peer token.", "credential", n.keys.SecondsLeft))
+	n.dispatcher = dispatch.New(n.Store, n.Fleet, n.Hub, n.Replicator.Barrier, n.Store.Now)
+	return errors.Join(n.Cuts.Refresh(ctx), n.addGauges())
 }
 
 // lead does the work that one node of the region does at a time, until ctx ends.

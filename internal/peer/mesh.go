@@ -1,15 +1,16 @@
 package peer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/onecab/onecab/internal/apierror"
 	"github.com/onecab/onecab/internal/keyring"
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/link"
@@ -17,10 +18,8 @@ import (
 	"github.com/onecab/onecab/internal/store"
 	"github.com/onecab/onecab/internal/topology"
 	"github.com/onecab/onecab/internal/wake"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
-
-// AlarmTopology is the kind of alarm for a peer that is configured differently.
-const AlarmTopology = "TOPOLOGY_MISMATCH"
 
 var (
 	// ErrUnreachable means that a peer has been silent for too long.
@@ -41,21 +40,24 @@ type Mesh struct {
 	hub     *wake.Hub
 	keys    *keyring.Keyring
 	ready   func() bool
+	report  func() *onecabv1.Node
 	started time.Time
 
+	keeping   sync.Mutex
+	unstored  atomic.Pointer[[]ledger.Tenure]
 	strangers strangers
 }
 
 // NewMesh returns the peers of the store's region. While ready is false, the
-// region tells them nothing and learns nothing from them.
-func NewMesh(t *topology.Topology, s *store.Store, cuts *link.Cuts, hub *wake.Hub, keys *keyring.Keyring, ready func() bool) *Mesh {
+// region tells them nothing but this node's report, and stores nothing from them.
+func NewMesh(t *topology.Topology, s *store.Store, cuts *link.Cuts, hub *wake.Hub, keys *keyring.Keyring, ready func() bool, report func() *onecabv1.Node) *Mesh {
 	m := &Mesh{
 		self: t.Region(s.Region()), numbers: map[string]int32{}, digests: map[string]string{},
-		store: s, cuts: cuts, hub: hub, keys: keys, ready: ready, started: time.Now(),
+		store: s, cuts: cuts, hub: hub, keys: keys, ready: ready, report: report, started: s.Now(),
 	}
 	for _, r := range t.Regions {
 		if m.numbers[r.Name] = r.Number; r.Name != s.Region() {
-			m.Peers = append(m.Peers, &Peer{Region: r, mesh: m, tried: make(chan struct{})})
+			m.Peers = append(m.Peers, &Peer{Region: r, mesh: m, tried: make(chan struct{}), callers: map[string]caller{}})
 		}
 	}
 	for _, c := range t.Cities {
@@ -96,9 +98,6 @@ func (m *Mesh) Peer(name string) *Peer {
 	return nil
 }
 
-// Tenures returns the tenures to route by, which the caller must not change.
-func (m *Mesh) Tenures() ledger.Tenures { return m.store.Tenures() }
-
 // Ready fails with ErrNotReady while the region must not speak with its peers.
 func (m *Mesh) Ready() error {
 	if !m.ready() {
@@ -107,61 +106,35 @@ func (m *Mesh) Ready() error {
 	return nil
 }
 
-// Learn stores those of some tenures that are higher than the known ones.
-func (m *Mesh) Learn(ctx context.Context, tenures ...ledger.Tenure) error {
-	known := m.store.Tenures()
-	higher := slices.DeleteFunc(slices.Clone(tenures), func(t ledger.Tenure) bool { return !t.Valid() || t.Epoch <= known[t.City].Epoch })
-	if len(higher) == 0 {
-		return nil
-	}
-	if err := m.Ready(); err != nil {
-		return err
-	}
-	if err := m.store.Do(ctx, &ledger.Learn{Tenures: higher}); err != nil {
-		return err
-	}
-	return m.store.RefreshTenures(ctx) // in case another node stored them first
-}
-
-// Answer replies to a peer's ping.
-func (m *Mesh) Answer(ctx context.Context, req *peerv1.PingRequest) (*peerv1.PingResponse, error) {
-	if err := m.Ready(); err != nil {
+// Answer replies to a peer's ping. A node that cannot commit refuses it, so that its peers
+// wait for it in no barrier and answer from their copies. Its own pings say why.
+func (m *Mesh) Answer(ctx context.Context, from *Peer, req *peerv1.PingRequest) (*peerv1.PingResponse, error) {
+	from.noteCaller(req.GetNode())
+	if err := cmp.Or(m.Learn(ctx, ledger.TenuresFromWire(req.GetTenures())...), m.Ready()); err != nil {
 		return nil, err
 	}
-	if err := m.Learn(ctx, ledger.TenuresFromWire(req.GetTenures())...); err != nil {
-		return nil, err
+	if problem := m.store.CommitProblem(); problem != "" {
+		return nil, apierror.New(apierror.Unavailable, "it cannot commit: "+problem)
 	}
-	state, err := m.store.State(ctx)
+	state, err := m.store.Glance(ctx)
 	return &peerv1.PingResponse{
 		Cursors:       state.Cursors.Wire(),
 		Tenures:       ledger.TenuresToWire(state.Tenures.Sorted()),
 		RegionNumbers: m.numbers,
 		CityDigests:   m.digests,
+		Time:          m.store.Now().UnixMicro(),
 	}, err
 }
 
-// Alarms reports each peer whose topology differs from this node's.
-func (m *Mesh) Alarms() (alarms []ledger.Alarm) {
+// ClockAhead returns how far this region's clock is ahead of the one with a number. Less
+// than a second, which a slow link cannot tell from none, is 0.
+func (m *Mesh) ClockAhead(regionNumber int32) time.Duration {
 	for _, p := range m.Peers {
-		report := p.Status().Report
-		differences := slices.Concat(differing("region", m.numbers, report.GetRegionNumbers()), differing("city", m.digests, report.GetCityDigests()))
-		if report != nil && len(differences) > 0 {
-			message := "its topology differs from this node's in " + strings.Join(differences, ", ") + "; give both the same file and restart their nodes"
-			alarms = append(alarms, ledger.Alarm{Kind: AlarmTopology, Subject: p.Name, Message: message})
+		if p.Number == regionNumber && p.ClockAhead().Abs() >= time.Second {
+			return -p.ClockAhead()
 		}
 	}
-	return alarms
-}
-
-func differing[V comparable](kind string, ours, theirs map[string]V) (names []string) {
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(ours)), maps.Keys(theirs))
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		if ours[key] != theirs[key] {
-			names = append(names, kind+" "+key)
-		}
-	}
-	return names
+	return 0
 }
 
 // Number returns the region's number for a new epoch. It fails if a peer knows

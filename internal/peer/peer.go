@@ -29,9 +29,6 @@ const (
 	// by round trips, so a peer 150 ms away caught up at a quarter of the speed.
 	window     = 8 << 20
 	maxMessage = 32 << 20
-	// maxSightings bounds the heads that wait to be applied; lag beyond it is exact
-	// at its start, which is what matters.
-	maxSightings = 4096
 )
 
 // Peer is another region, as this node sees it.
@@ -44,23 +41,7 @@ type Peer struct {
 	conn      *grpc.ClientConn // nil while unreachable
 	status    Status
 	unapplied []sighting
-}
-
-// sighting is a head that the peer reported.
-type sighting struct {
-	head ledger.Cursor
-	time time.Time
-}
-
-// Status is what is known of a peer.
-type Status struct {
-	Reachable bool
-	LastHeard time.Time
-	// CaughtUp is the latest time up to which all its writes are known to be here.
-	CaughtUp time.Time
-	// Lag is the age of its oldest write that may not be here.
-	Lag    time.Duration
-	Report *peerv1.PingResponse // its latest; nil if it was never heard
+	callers   map[string]caller
 }
 
 // Conn returns the connection to the peer, or nil if it is unreachable. Calls on
@@ -80,30 +61,14 @@ func (p *Peer) Client() (client peerv1.PeerServiceClient, reachable bool) {
 	return peerv1.NewPeerServiceClient(conn), conn != nil
 }
 
-// Status returns what is known of the peer now.
-func (p *Peer) Status() Status {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	s := p.status
-	switch s.Reachable = p.conn != nil; {
-	case len(p.unapplied) > 0:
-		s.Lag = time.Since(p.unapplied[0].time)
-	case !s.Reachable && s.CaughtUp.IsZero():
-		s.Lag = time.Since(p.mesh.started)
-	case !s.Reachable:
-		s.Lag = time.Since(s.CaughtUp)
-	}
-	return s
-}
-
 // run connects afresh after each silence: an old connection would sit out TCP's
 // back-off long after the link had returned.
 func (p *Peer) run(ctx context.Context) {
 	markTried := sync.OnceFunc(func() { close(p.tried) })
 	defer markTried()
 	for first := true; ctx.Err() == nil; first = false {
-		err := p.session(ctx, markTried)
-		if lost := p.setConn(nil); (lost || first) && ctx.Err() == nil {
+		wasReachable, err := p.session(ctx, markTried)
+		if (wasReachable || first) && ctx.Err() == nil {
 			slog.Warn("peer is unreachable", "peer", p.Name, "error", err)
 		}
 		_ = wake.Sleep(ctx, redialPause)
@@ -111,7 +76,7 @@ func (p *Peer) run(ctx context.Context) {
 }
 
 // session pings over one connection until the peer has been silent for too long.
-func (p *Peer) session(ctx context.Context, markTried func()) error {
+func (p *Peer) session(ctx context.Context, markTried func()) (wasReachable bool, _ error) {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
 	conn, err := grpc.NewClient(p.Peer, append(p.mesh.keys.DialPeer(p.Name),
@@ -128,10 +93,10 @@ func (p *Peer) session(ctx context.Context, markTried func()) error {
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)),
 	)...)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer func() {
-		p.setConn(nil)
+		wasReachable = p.setConn(nil)
 		end() // first, or Close would wait to say goodbye over a dead link
 		_ = conn.Close()
 	}()
@@ -147,7 +112,7 @@ func (p *Peer) session(ctx context.Context, markTried func()) error {
 		}
 		markTried()
 		if wake.Sleep(ctx, min(pause, time.Until(heard.Add(Silence)))) != nil || err != nil && time.Since(heard) >= Silence {
-			return err
+			return false, err
 		}
 	}
 }
@@ -166,24 +131,17 @@ func (p *Peer) setConn(conn *grpc.ClientConn) (changed bool) {
 func (p *Peer) ping(ctx context.Context, conn *grpc.ClientConn, deadline time.Time) error {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	sent := time.Now()
-	report, err := peerv1.NewPeerServiceClient(conn).Ping(ctx, &peerv1.PingRequest{Tenures: ledger.TenuresToWire(p.mesh.store.Tenures().Sorted())})
+	request := &peerv1.PingRequest{Tenures: ledger.TenuresToWire(p.mesh.Tenures().Sorted()), Node: p.mesh.report()}
+	sent := p.mesh.store.Now()
+	report, err := peerv1.NewPeerServiceClient(conn).Ping(ctx, request)
 	if err != nil {
 		return err
 	}
+	answered := p.mesh.store.Now()
 	// The peer was heard even if our own database is slow; the next ping does these again.
 	_ = p.mesh.Learn(ctx, ledger.TenuresFromWire(report.GetTenures())...)
-	applied, _ := p.mesh.store.Cursor(ctx, p.Name)
-
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.status.LastHeard, p.status.Report = time.Now(), report
-	if len(p.unapplied) < maxSightings {
-		p.unapplied = append(p.unapplied, sighting{ledger.CursorsFromWire(report.GetCursors())[p.Name], sent})
-	}
-	for len(p.unapplied) > 0 && p.unapplied[0].head.Compare(applied) <= 0 {
-		p.status.CaughtUp, p.unapplied = p.unapplied[0].time, p.unapplied[1:]
-	}
+	state, _ := p.mesh.store.Glance(ctx)
+	p.noteAnswer(report, sent, answered, state.Cursors[p.Name])
 	return nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -20,8 +19,6 @@ import (
 
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
-
-const scrapeTimeout = 5 * time.Second
 
 // Metrics are one node's instruments.
 type Metrics struct {
@@ -84,23 +81,4 @@ func (m *Metrics) BarrierTimedOut(ctx context.Context, peer string) {
 // PaymentStep counts one attempt at a step of a payment.
 func (m *Metrics) PaymentStep(ctx context.Context, step, outcome string) {
 	m.paymentCalls.Add(ctx, 1, metric.WithAttributes(attribute.String("step", step), attribute.String("outcome", outcome)))
-}
-
-// Gauge adds a gauge that is read at each scrape. If label is not empty, read
-// returns a value for each of its values; else one, under the empty key.
-func (m *Metrics) Gauge(name, help, label string, read func(context.Context) map[string]float64) error {
-	_, err := m.meter.Float64ObservableGauge(name, metric.WithDescription(help),
-		metric.WithFloat64Callback(func(ctx context.Context, o metric.Float64Observer) error {
-			ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
-			defer cancel()
-			for key, value := range read(ctx) {
-				var labels []attribute.KeyValue
-				if label != "" {
-					labels = append(labels, attribute.String(label, key))
-				}
-				o.Observe(value, metric.WithAttributes(labels...))
-			}
-			return nil
-		}))
-	return err
 }

@@ -20,8 +20,9 @@ const (
 	NoCity    = "none"
 )
 
-// Failures are the outcomes of a BookRide that are onecab's fault, not the request's.
-var Failures = []string{"owner_unreachable", "outcome_unknown", "overloaded", "unavailable", "deadline_exceeded"}
+// Failures are the outcomes of a BookRide that are onecab's fault, not the request's. A
+// caller's own timeout often arrives as a cancellation, so that is one of them.
+var Failures = []string{"owner_unreachable", "outcome_unknown", "overloaded", "unavailable", "deadline_exceeded", "canceled"}
 
 // rejects are those of them that say that the owner was out of reach.
 var rejects = Failures[:2]

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/onecab/onecab/internal/booking"
+	"github.com/onecab/onecab/internal/health"
 	"github.com/onecab/onecab/internal/ledger"
-	"github.com/onecab/onecab/internal/peer"
 	"github.com/onecab/onecab/internal/reconcile"
 	"github.com/onecab/onecab/internal/replication"
 	tc "github.com/onecab/onecab/internal/testcluster"
@@ -67,7 +67,7 @@ func TestANewRegionJoins(t *testing.T) {
 
 	c.AddRegion()
 	c.awaitCopy(america, trip.Booking)
-	c.awaitAlarms(america, peer.AlarmTopology, peer.AlarmTopology)
+	c.awaitAlarms(america, health.AlarmTopology, health.AlarmTopology)
 	require.Contains(t, c.refused("city", "move", "bom", "--to", america), "us-east-1")
 	c.restart(india, europe)
 	c.awaitAlarms(america)
@@ -178,7 +178,7 @@ func TestATopologyMismatchRaisesAnAlarmAndStopsNothing(t *testing.T) {
 	const smaller = `{"type": "Polygon", "coordinates": [[[-0.2, 51.4], [0, 51.4], [0, 51.6], [-0.2, 51.6], [-0.2, 51.4]]]}`
 	c.Reconfigure(europe, func(t *topology.Topology) { t.City("lon").GeoJSON = []byte(smaller) })
 	for _, region := range c.Names {
-		c.awaitAlarms(region, peer.AlarmTopology)
+		c.awaitAlarms(region, health.AlarmTopology)
 	}
 	require.Contains(t, c.operate("status"), "city lon")
 	c.awaitCopy(europe, assign(c.In(india), "rider", "key", "driver").Booking)
