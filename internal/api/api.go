@@ -76,7 +76,7 @@ func Translate(ctx context.Context, err error) error {
 	if e, ok := errors.AsType[*booking.OfferError](err); ok {
 		return apierror.New(apierror.OfferNotCurrent, e.Error(), "state", e.State.String())
 	}
-	if e, ok := errors.AsType[*booking.CurrencyError](err); ok {
+	if e, ok := errors.AsType[*booking.AmountError](err); ok {
 		return apierror.Invalid(apierror.Violation{Field: e.Field, Problem: e.Error()})
 	}
 	if e, ok := errors.AsType[*ownership.RefusedError](err); ok {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/onecab/onecab/internal/apierror"
 	"github.com/onecab/onecab/internal/auth"
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/gateway"
@@ -82,9 +83,17 @@ func (s bookingService) CancelBooking(ctx context.Context, req *onecabv1.CancelB
 	}
 	c.text("note", terms.Note, maxNote)
 	c.money("fee", terms.Fee)
-	return change(ctx, s.Node, &c, req, ledger.Cancel(terms, auth.Caller(ctx).Role == auth.Admin),
-		func(b *onecabv1.Booking) *onecabv1.CancelBookingResponse {
-			return &onecabv1.CancelBookingResponse{Booking: b}
+	meant := booking.Target{Driver: req.GetDriverId(), Revision: req.GetIfRevision()}
+	if c.optionalName("driverId", meant.Driver, maxID); meant.Revision < 0 {
+		c.fail("ifRevision", "must not be negative")
+	}
+	role := auth.Caller(ctx).Role
+	if role == auth.Support && terms.Fee.GetAmountMinor() > 0 {
+		return nil, apierror.New(apierror.PermissionDenied, "the role support may cancel, but not with a fee")
+	}
+	return change(ctx, s.Node, &c, req, ledger.CancelIf(meant, terms, role == auth.Admin),
+		func(b *booking.Booking) *onecabv1.CancelBookingResponse {
+			return &onecabv1.CancelBookingResponse{Booking: b.View()}
 		})
 }
 
@@ -96,7 +105,7 @@ type bookingRequest interface {
 
 // write ends a request's check, and runs commit in the booking's owner region.
 func write[Res any, P gateway.Message[Res]](ctx context.Context, n *Node, c *check, req bookingRequest,
-	commit func(context.Context, booking.ID) (*booking.Booking, error), respond func(*onecabv1.Booking) *Res,
+	commit func(context.Context, booking.ID) (*booking.Booking, error), respond func(*booking.Booking) *Res,
 ) (*Res, error) {
 	route := gateway.Route[Res]{Request: req}
 	if r, ok := req.(interface{ GetOnPartition() onecabv1.OnPartition }); ok {
@@ -113,14 +122,14 @@ func write[Res any, P gateway.Message[Res]](ctx context.Context, n *Node, c *che
 		if err != nil {
 			return nil, n.explainMissing(ctx, id, err)
 		}
-		return respond(b.View()), nil
+		return respond(b), nil
 	}
 	return gateway.Call[Res, P](ctx, n.Gateway, route)
 }
 
 // change is write for a step that concerns only its own booking.
 func change[Res any, P gateway.Message[Res]](ctx context.Context, n *Node, c *check, req bookingRequest,
-	step ledger.Step, respond func(*onecabv1.Booking) *Res,
+	step ledger.Step, respond func(*booking.Booking) *Res,
 ) (*Res, error) {
 	return write[Res, P](ctx, n, c, req, func(ctx context.Context, id booking.ID) (*booking.Booking, error) {
 		command := &ledger.Change{ID: id, Actor: auth.Caller(ctx).Subject, Step: step}

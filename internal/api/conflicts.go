@@ -59,9 +59,25 @@ func (s adminService) CloseConflict(ctx context.Context, req *onecabv1.CloseConf
 			if err := s.Store.Do(ctx, closing); err != nil {
 				return nil, err
 			}
-			return &onecabv1.CloseConflictResponse{Conflict: closing.Result}, nil
+			// Of two operators who close it at once, the store keeps the first.
+			if conflict, err = s.Store.Conflict(ctx, req.GetConflictId()); err != nil {
+				return nil, err
+			}
+			return &onecabv1.CloseConflictResponse{Conflict: conflict}, checkClosedWith(conflict, req.GetNote())
 		},
 	})
+}
+
+// checkClosedWith refuses a note that was not kept.
+func checkClosedWith(c *onecabv1.Conflict, note string) error {
+	switch {
+	case c.GetCloseNote() == note:
+		return nil
+	case c.GetCloseTime() == nil:
+		return apierror.New(apierror.OperationRefused, "the conflict never needed an operator, and takes no note")
+	default:
+		return apierror.New(apierror.OperationRefused, c.GetClosedBy()+" has closed the conflict with another note")
+	}
 }
 
 func (s adminService) ListReceipts(ctx context.Context, req *onecabv1.ListReceiptsRequest) (*onecabv1.ListReceiptsResponse, error) {
@@ -94,13 +110,18 @@ func (s adminService) ListReviews(ctx context.Context, req *onecabv1.ListReviews
 
 func (s adminService) CloseReview(ctx context.Context, req *onecabv1.CloseReviewRequest) (*onecabv1.CloseReviewResponse, error) {
 	var c check
-	if req.GetState() != booking.Completed && req.GetState() != booking.Cancelled {
+	switch state := req.GetState(); {
+	case state != booking.Completed && state != booking.Cancelled:
 		c.fail("state", "must be %s or %s", booking.Completed, booking.Cancelled)
+	case state == booking.Completed && req.GetNote() != "":
+		c.fail("note", "is only for %s", booking.Cancelled)
+	case state == booking.Cancelled && req.GetFinalFare() != nil:
+		c.fail("finalFare", "is only for %s", booking.Completed)
 	}
 	c.money("finalFare", req.GetFinalFare())
 	c.text("note", req.GetNote(), maxNote)
 	return change(ctx, s.Node, &c, req, ledger.CloseReview(req.GetState(), req.GetFinalFare(), req.GetNote()),
-		func(b *onecabv1.Booking) *onecabv1.CloseReviewResponse {
-			return &onecabv1.CloseReviewResponse{Booking: b}
+		func(b *booking.Booking) *onecabv1.CloseReviewResponse {
+			return &onecabv1.CloseReviewResponse{Booking: b.View()}
 		})
 }

@@ -37,8 +37,8 @@ func (s driverService) AcceptOffer(ctx context.Context, req *onecabv1.AcceptOffe
 			}
 			return c.Result, nil
 		},
-		func(b *onecabv1.Booking) *onecabv1.AcceptOfferResponse {
-			return &onecabv1.AcceptOfferResponse{Booking: b}
+		func(b *booking.Booking) *onecabv1.AcceptOfferResponse {
+			return &onecabv1.AcceptOfferResponse{Booking: b.ViewFor(req.GetDriverId())}
 		})
 }
 
@@ -49,33 +49,37 @@ func firstMatch(b *booking.Booking) (waited time.Duration, ok bool) {
 
 func (s driverService) DeclineOffer(ctx context.Context, req *onecabv1.DeclineOfferRequest) (*onecabv1.DeclineOfferResponse, error) {
 	return change(ctx, s.Node, checkDriver(req), req, ledger.Decline(req.GetDriverId(), req.GetOfferId()),
-		func(b *onecabv1.Booking) *onecabv1.DeclineOfferResponse {
-			return &onecabv1.DeclineOfferResponse{Booking: b}
+		func(b *booking.Booking) *onecabv1.DeclineOfferResponse {
+			return &onecabv1.DeclineOfferResponse{Booking: b.ViewFor(req.GetDriverId())}
 		})
 }
 
 func (s driverService) Arrive(ctx context.Context, req *onecabv1.ArriveRequest) (*onecabv1.ArriveResponse, error) {
 	return change(ctx, s.Node, checkDriver(req), req, ledger.Arrive(req.GetDriverId()),
-		func(b *onecabv1.Booking) *onecabv1.ArriveResponse { return &onecabv1.ArriveResponse{Booking: b} })
+		func(b *booking.Booking) *onecabv1.ArriveResponse {
+			return &onecabv1.ArriveResponse{Booking: b.ViewFor(req.GetDriverId())}
+		})
 }
 
 func (s driverService) StartTrip(ctx context.Context, req *onecabv1.StartTripRequest) (*onecabv1.StartTripResponse, error) {
 	return change(ctx, s.Node, checkDriver(req), req, ledger.Start(req.GetDriverId()),
-		func(b *onecabv1.Booking) *onecabv1.StartTripResponse { return &onecabv1.StartTripResponse{Booking: b} })
+		func(b *booking.Booking) *onecabv1.StartTripResponse {
+			return &onecabv1.StartTripResponse{Booking: b.ViewFor(req.GetDriverId())}
+		})
 }
 
 func (s driverService) CompleteTrip(ctx context.Context, req *onecabv1.CompleteTripRequest) (*onecabv1.CompleteTripResponse, error) {
 	c := checkDriver(req)
 	c.money("finalFare", req.GetFinalFare())
 	return change(ctx, s.Node, c, req, ledger.Complete(req.GetDriverId(), req.GetFinalFare()),
-		func(b *onecabv1.Booking) *onecabv1.CompleteTripResponse {
-			return &onecabv1.CompleteTripResponse{Booking: b}
+		func(b *booking.Booking) *onecabv1.CompleteTripResponse {
+			return &onecabv1.CompleteTripResponse{Booking: b.ViewFor(req.GetDriverId())}
 		})
 }
 
 func (s driverService) UnassignDriver(ctx context.Context, req *onecabv1.UnassignDriverRequest) (*onecabv1.UnassignDriverResponse, error) {
 	return change(ctx, s.Node, checkDriver(req), req, ledger.Unassign(req.GetDriverId()),
-		func(b *onecabv1.Booking) *onecabv1.UnassignDriverResponse {
-			return &onecabv1.UnassignDriverResponse{Booking: b}
+		func(b *booking.Booking) *onecabv1.UnassignDriverResponse {
+			return &onecabv1.UnassignDriverResponse{Booking: b.ViewFor(req.GetDriverId())}
 		})
 }

@@ -175,7 +175,7 @@ func (r *run) offer(ctx context.Context) (Result, error) {
 		}
 		id := res.GetBooking().GetId()
 		defer cancels.Go(func() { _ = r.cancel(ctx, id) }) // to free the driver; else the offer lapses
-		return r.watchUntil(calls, id, func(b *onecabv1.Booking) (bool, error) { return b.GetRevision() > 1, nil })
+		return r.watchUntil(calls, id, func(b *onecabv1.Booking) (bool, error) { return b.GetRevision() > res.GetBooking().GetRevision(), nil })
 	}), nil
 }
 

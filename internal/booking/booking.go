@@ -46,6 +46,7 @@ type Booking struct {
 	Request     *Request
 	Fingerprint Fingerprint
 	Vector      Vector
+	Base        int32 // of the revision
 
 	Created      time.Time
 	CreatedEpoch Epoch
@@ -64,7 +65,9 @@ type Booking struct {
 
 	FinalFare    *onecabv1.Money
 	Cancellation Cancellation
-	Payment      *onecabv1.Payment // nil if the ride is paid elsewhere
+	// CancelledFrom is the revision that a caller cancelled, by which a repeat is known.
+	CancelledFrom int32
+	Payment       *onecabv1.Payment // nil if the ride is paid elsewhere
 	// LostCard is the other card of a request that lost a fork before its hold was decided.
 	LostCard *onecabv1.Card
 
@@ -143,9 +146,6 @@ func (l Limits) Or(other Limits) Limits {
 // Rider returns the rider's ID.
 func (b *Booking) Rider() string { return b.Request.GetRiderId() }
 
-// Revision counts the writes that led to this version.
-func (b *Booking) Revision() int32 { return b.Vector.Sum() }
-
 // IsCab reports whether a driver is on the way or on the trip.
 func (b *Booking) IsCab() bool {
 	return b.State == Assigned || b.State == Arrived || b.State == InTrip
@@ -165,7 +165,7 @@ func (b *Booking) IsWaiting() bool {
 // next starts the version that follows b.
 func (b *Booking) next(kind ChangeKind, s Stamp) *Booking {
 	n := *b
-	n.Vector = b.Vector.bump(s.Epoch)
+	n.Vector, n.Base = b.Vector.bump(s.Epoch), max(b.Base, s.Epoch.base())
 	n.Change = Change{kind, s}
 	if kind != ChangeMerged && kind != ChangePayment {
 		n.Silenced = time.Time{}

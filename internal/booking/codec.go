@@ -19,39 +19,41 @@ func (b *Booking) Encode() ([]byte, error) {
 		return nil, fmt.Errorf("encode booking %q: %s", b.ID, flaw)
 	}
 	v := &peerv1.Version{
-		City:         b.ID.City,
-		Digest:       b.ID.Digest[:],
-		Request:      b.Request,
-		Fingerprint:  uint64(b.Fingerprint),
-		Created:      b.Created.UnixMicro(),
-		CreatedEpoch: int32(b.CreatedEpoch),
-		Seniority:    b.Seniority.UnixMicro(),
-		State:        b.State,
-		MatchBy:      b.MatchBy.UnixMicro(),
-		Arrived:      b.Arrived,
-		Began:        b.Began,
-		FinalFare:    b.FinalFare,
-		CancelReason: b.Cancellation.Reason,
-		CancelNote:   b.Cancellation.Note,
-		CancelFee:    b.Cancellation.Fee,
-		SupersededBy: b.Cancellation.SupersededBy,
-		Payment:      b.Payment,
-		LostCard:     b.LostCard,
-		Trace:        b.Trace,
-		ChangeKind:   b.Change.Kind,
-		ChangeActor:  b.Change.Actor,
-		ChangeEpoch:  int32(b.Change.Epoch),
-		ChangeTime:   b.Change.Time.UnixMicro(),
+		City:           b.ID.City,
+		Digest:         b.ID.Digest[:],
+		Request:        b.Request,
+		Fingerprint:    uint64(b.Fingerprint),
+		Created:        b.Created.UnixMicro(),
+		CreatedEpoch:   int32(b.CreatedEpoch),
+		Seniority:      b.Seniority.UnixMicro(),
+		State:          b.State,
+		MatchBy:        b.MatchBy.UnixMicro(),
+		Arrived:        b.Arrived,
+		Began:          b.Began,
+		FinalFare:      b.FinalFare,
+		CancelReason:   b.Cancellation.Reason,
+		CancelNote:     b.Cancellation.Note,
+		CancelFee:      b.Cancellation.Fee,
+		SupersededBy:   b.Cancellation.SupersededBy,
+		Payment:        b.Payment,
+		LostCard:       b.LostCard,
+		Trace:          b.Trace,
+		RevisionBase:   b.Base,
+		CancelRevision: b.CancelledFrom,
+		ChangeKind:     b.Change.Kind,
+		ChangeActor:    b.Change.Actor,
+		ChangeEpoch:    int32(b.Change.Epoch),
+		ChangeTime:     b.Change.Time.UnixMicro(),
 	}
 	if b.MayResume() {
 		v.Silenced = b.Silenced.UnixMicro()
 	}
-	for _, w := range b.Vector {
+	for _, w := range append(b.padding(), b.Vector...) {
 		v.Vector = append(v.Vector, &peerv1.Version_Writes{Epoch: int32(w.Epoch), Count: w.Count})
 	}
 	for _, t := range b.Turns {
 		v.Turns = append(v.Turns, &peerv1.Version_Turn{
-			OfferId: t.OfferID, Driver: t.Driver, Outcome: int32(t.Outcome), Epoch: int32(t.Epoch), Time: t.Time.UnixMicro(),
+			OfferId: t.OfferID, Driver: t.Driver, Outcome: int32(t.Outcome), Epoch: int32(t.Epoch), Time: t.Time.UnixMicro(), Waited: t.Waited,
 		})
 	}
 	return proto.Marshal(v)
@@ -68,37 +70,44 @@ func Decode(data []byte) (*Booking, error) {
 		return nil, errors.New("decode a booking: it has no ID")
 	}
 	b := &Booking{
-		ID:           ID{v.GetCity(), Digest(v.GetDigest())},
-		Request:      v.GetRequest(),
-		Fingerprint:  Fingerprint(v.GetFingerprint()),
-		Created:      fromMicros(v.GetCreated()),
-		CreatedEpoch: Epoch(v.GetCreatedEpoch()),
-		Seniority:    fromMicros(v.GetSeniority()),
-		State:        v.GetState(),
-		MatchBy:      fromMicros(v.GetMatchBy()),
-		Arrived:      v.GetArrived(),
-		Began:        v.GetBegan(),
-		FinalFare:    v.GetFinalFare(),
-		Cancellation: Cancellation{v.GetCancelReason(), v.GetCancelNote(), v.GetCancelFee(), v.GetSupersededBy()},
-		Payment:      v.GetPayment(),
-		LostCard:     v.GetLostCard(),
-		Trace:        v.GetTrace(),
+		ID:            ID{v.GetCity(), Digest(v.GetDigest())},
+		Request:       v.GetRequest(),
+		Fingerprint:   Fingerprint(v.GetFingerprint()),
+		Created:       fromMicros(v.GetCreated()),
+		CreatedEpoch:  Epoch(v.GetCreatedEpoch()),
+		Seniority:     fromMicros(v.GetSeniority()),
+		State:         v.GetState(),
+		MatchBy:       fromMicros(v.GetMatchBy()),
+		Arrived:       v.GetArrived(),
+		Began:         v.GetBegan(),
+		FinalFare:     v.GetFinalFare(),
+		Cancellation:  Cancellation{v.GetCancelReason(), v.GetCancelNote(), v.GetCancelFee(), v.GetSupersededBy()},
+		Payment:       v.GetPayment(),
+		LostCard:      v.GetLostCard(),
+		Trace:         v.GetTrace(),
+		CancelledFrom: v.GetCancelRevision(),
 		Change: Change{
 			v.GetChangeKind(),
 			Stamp{fromMicros(v.GetChangeTime()), Epoch(v.GetChangeEpoch()), v.GetChangeActor()},
 		},
 	}
 	switch {
+	case b.State != UnderReview:
 	case v.GetSilenced() != 0:
 		b.Silenced = fromMicros(v.GetSilenced())
 	case b.Change.Kind == ChangeUnderReview && b.Change.Actor == Dispatcher: // an older node stores no cause
 		b.Silenced = b.Change.Time
 	}
 	for _, w := range v.GetVector() {
-		b.Vector = b.Vector.join(Vector{{Epoch(w.GetEpoch()), w.GetCount()}})
+		if writes := (Writes{Epoch(w.GetEpoch()), w.GetCount()}); writes.isPadding() {
+			b.Base = min(b.Base+writes.Count, maxPadding)
+		} else {
+			b.Vector = b.Vector.join(Vector{writes})
+		}
 	}
+	b.Base = max(b.Base, v.GetRevisionBase())
 	for _, t := range v.GetTurns() {
-		b.Turns = append(b.Turns, Turn{t.GetOfferId(), t.GetDriver(), Outcome(t.GetOutcome()), Epoch(t.GetEpoch()), fromMicros(t.GetTime())})
+		b.Turns = append(b.Turns, Turn{t.GetOfferId(), t.GetDriver(), Outcome(t.GetOutcome()), Epoch(t.GetEpoch()), fromMicros(t.GetTime()), t.GetWaited()})
 	}
 	if flaw := b.flaw(); flaw != "" {
 		return nil, fmt.Errorf("decode booking %q: %s", b.ID, flaw)
@@ -118,7 +127,7 @@ func (b *Booking) flaw() string {
 	switch {
 	case b.State < Matching || b.State > Cancelled:
 		return fmt.Sprintf("state %d is unknown", b.State)
-	case b.Revision() <= 0 || slices.ContainsFunc(b.Vector, badWrites):
+	case b.Vector.Sum() <= 0 || b.Base > maxBase || b.Revision() <= 0 || slices.ContainsFunc(b.Vector, badWrites):
 		return "its version vector is malformed"
 	case BadName(b.ID.City) || BadName(b.Rider()) || BadName(b.Request.GetVehicleType()):
 		return "its city, rider or vehicle type is malformed"

@@ -93,7 +93,7 @@ func TestEncodeRefusesWhatDecodeWould(t *testing.T) {
 // Whatever a peer sends, the rules can judge it and the result can be stored.
 func FuzzDecode(f *testing.F) {
 	ours := booked("ayr", "k", 101, 0).under(101, assign("d1"))
-	for _, b := range []*Booking{ours, ours.under(202, giveUp("d1"), board("d2")), ours.under(202, cancel(NoShow))} {
+	for _, b := range []*Booking{ours, ours.under(202, giveUp("d1"), board("d2")), ours.under(202, arrive("d1"), cancel(NoShow))} {
 		data, err := b.Encode()
 		require.NoError(f, err)
 		f.Add(data)

@@ -88,6 +88,17 @@ func (b *Booking) describeCancellation() (story string) {
 	return story
 }
 
+func (b *Booking) describePrice() string {
+	switch {
+	case b.FinalFare != nil:
+		return "a fare of " + money.Format(b.FinalFare)
+	case b.Cancellation.Fee != nil:
+		return "a fee of " + money.Format(b.Cancellation.Fee)
+	default:
+		return "no fare or fee"
+	}
+}
+
 func (b *Booking) describePayment() (story string) {
 	p := b.paymentView()
 	switch p.GetState() {

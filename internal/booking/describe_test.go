@@ -26,7 +26,7 @@ func TestDescribe(t *testing.T) {
 		{plain(assign("d"), timeOut), "d", `Driver "d" sent no heartbeat for too long; looking for another.`},
 		{plain(assign("d"), arrive("d")), "d", "The driver arrived."},
 		{plain(board("d")), "d", "The trip began."},
-		{plain(board("d"), timeOut), "d", "Put under review: the driver fell silent during the trip, or the ride lost a conflict."},
+		{plain(board("d"), timeOut), "d", "Put under review: the driver fell silent during the trip."},
 		{plain(rideFor(950)), "d", "Completed, for 9.50 EUR."},
 		{plain(offer("d"), cancel(ByRider)), "d", "Cancelled by the rider."},
 		{plain(board("d"), override), "d", "Cancelled by an operator."},

@@ -33,10 +33,10 @@ func (e *OfferError) Error() string {
 	return fmt.Sprintf("that offer does not stand for this driver: the booking is %s", StateName(e.State))
 }
 
-// CurrencyError means that an amount is not in the booking's currency.
-type CurrencyError struct{ Field, Want string }
+// AmountError means that a request's fare or fee does not fit its booking.
+type AmountError struct{ Field, Problem string }
 
-func (e *CurrencyError) Error() string { return "must be " + e.Want + ", the booking's currency" }
+func (e *AmountError) Error() string { return e.Problem }
 
 // StateName returns a state as people write it, such as IN_TRIP.
 func StateName(s State) string { return strings.TrimPrefix(s.String(), "BOOKING_STATE_") }

@@ -86,6 +86,10 @@ func complete(driver string, fare *onecabv1.Money) step {
 	return func(b *Booking, s Stamp) (*Booking, error) { return b.Complete(s, driver, fare) }
 }
 
+func resume(driver string) step {
+	return func(b *Booking, s Stamp) (*Booking, error) { return b.Resume(s, driver, b.Created), nil }
+}
+
 func giveUp(driver string) step {
 	return func(b *Booking, s Stamp) (*Booking, error) { return b.Unassign(s, limits, driver) }
 }
@@ -110,7 +114,7 @@ func anyStep(t *rapid.T, b *Booking) step {
 	driver := b.last().Driver
 	return rapid.SampledFrom([]step{
 		accept(driver), arrive(driver), start(driver), offer(other), assign(other), complete(driver, nil),
-		decline(driver), giveUp(driver), timeOut, arrive(other), accept(other),
+		decline(driver), giveUp(driver), timeOut, resume(driver), arrive(other), accept(other),
 		cancel(ByRider), cancel(NoShow), cancel(Duplicate), override,
 	}).Draw(t, "step")
 }

@@ -171,3 +171,31 @@ func TestWritesCountedTwiceAfterARestoreAreAFork(t *testing.T) {
 		assert.False(t, c.rewritten.Supersedes(c.lost) || c.lost.Supersedes(c.rewritten), name)
 	}
 }
+
+func TestAForkInThePriceNeedsAnOperator(t *testing.T) {
+	shared := booked("ayr", "k", 101, 0).under(101, assign("d"), arrive("d"))
+	fare := func(cents int64) []step { return []step{start("d"), complete("d", euros(cents))} }
+	fee := func(reason CancelReason, cents int64) []step { return []step{cancelFor(reason, euros(cents))} }
+	for name, c := range map[string]struct {
+		old, taker []step
+		open       bool
+	}{
+		"two fares":                      {fare(200), fare(280), true},
+		"a fare and a free ride":         {fare(200), fare(0), true},
+		"one fare":                       {fare(200), fare(200), false},
+		"two fees":                       {fee(ByRider, 30), fee(ByRider, 50), true},
+		"a fee and a free cancel":        {fee(ByRider, 30), fee(ByRider, 0), true},
+		"a free cancel and a fee":        {fee(ByRider, 0), fee(NoShow, 30), true},
+		"one fee":                        {fee(ByRider, 30), fee(NoShow, 30), false},
+		"a fee and a fare":               {fee(NoShow, 30), fare(200), true},
+		"a fee and a ride that goes on":  {fee(ByRider, 30), []step{start("d")}, true},
+		"a fare that an operator waived": {[]step{start("d"), override}, fare(200), true},
+		"a free cancel and a fare":       {fee(ByRider, 0), fare(200), false},
+		"a fee and no driver":            {fee(ByRider, 30), []step{giveUp("d"), timeOut}, false},
+	} {
+		v := merge(t, shared.under(101, c.old...), shared.under(202, c.taker...))
+		assert.Equal(t, c.open, v.NeedsOperator, "%s: %s", name, v.Why)
+	}
+	v := merge(t, shared.under(101, fare(200)...), shared.under(202, fare(280)...))
+	assert.Contains(t, v.Why, "Both were COMPLETED, so the lower epoch wins: 101 beats 202.")
+}

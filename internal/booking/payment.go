@@ -35,9 +35,12 @@ const (
 // Card returns the card to hold, or nil.
 func (b *Booking) Card() *onecabv1.Card { return cmp.Or(b.Request.GetCard(), b.LostCard) }
 
+// price returns the fare or the fee, or nil.
+func (b *Booking) price() *onecabv1.Money { return cmp.Or(b.FinalFare, b.Cancellation.Fee) }
+
 // owed returns what the rider is to pay by card, or nil.
 func (b *Booking) owed() *onecabv1.Money {
-	if owed := cmp.Or(b.FinalFare, b.Cancellation.Fee); owed.GetAmountMinor() > 0 && b.Request.GetCard() != nil {
+	if owed := b.price(); owed.GetAmountMinor() > 0 && b.Request.GetCard() != nil {
 		return owed
 	}
 	return nil

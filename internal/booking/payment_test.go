@@ -76,8 +76,8 @@ func TestWhatIsAskedNextAndWhatIsOutstanding(t *testing.T) {
 		{"held in the other side's currency", []step{pay(heldYen), rideFor(900)}, Void, "", ""},
 		{"free", []step{pay(held), rideFor(0)}, Void, "", ""},
 		{"cancelled", []step{pay(held), cancel(ByRider)}, Void, "", ""},
-		{"no show", []step{pay(held), cancelFor(NoShow, euros(300))}, Capture, "3.00 EUR", ""},
-		{"a fee whose hold lapsed", []step{pay(held), cancelFor(NoShow, euros(300)), pay(voided)}, NoStep, "", "3.00 EUR"},
+		{"no show", []step{pay(held), assign("d"), arrive("d"), cancelFor(NoShow, euros(300))}, Capture, "3.00 EUR", ""},
+		{"a fee whose hold lapsed", []step{pay(held), cancelFor(ByRider, euros(300)), pay(voided)}, NoStep, "", "3.00 EUR"},
 		{"a fare whose hold lapsed", []step{pay(held), rideFor(1500), pay(voided)}, Charge, "15.00 EUR", ""},
 		{"a charge that is declined", []step{pay(noHold), rideFor(1500), pay(declined)}, NoStep, "", "15.00 EUR"},
 	} {
@@ -108,7 +108,7 @@ func TestPaid(t *testing.T) {
 		{"a decline once the ride has begun", merged(byCard("visa", 202).under(202, pay(noHold), board("d")), waiting), declined, ChangePayment, 0},
 	} {
 		b := c.before.under(303, pay(c.answer))
-		assert.Equal(t, []any{c.kind, c.reason, c.before.Revision() + 1}, []any{b.Change.Kind, b.Cancellation.Reason, b.Revision()}, c.name)
+		assert.Equal(t, []any{c.kind, c.reason, c.before.Vector.Sum() + 1}, []any{b.Change.Kind, b.Cancellation.Reason, b.Vector.Sum()}, c.name)
 		assert.Same(t, c.answer, b.Payment, c.name)
 	}
 
@@ -136,7 +136,7 @@ func TestAMergeKeepsWhatEitherSideKnowsOfThePayment(t *testing.T) {
 		{"both wait", old("visa"), taker("visa"), HoldRequested, Hold, ""},
 		{"the loser has the hold", old("visa"), taker("visa", pay(held)), Held, NoStep, ""},
 		{"the loser voided", old("visa", pay(held), rideFor(900)), taker("visa", pay(held), cancel(ByRider), pay(voided)), Voided, Charge, ""},
-		{"the loser took a fee", old("visa", pay(held), rideFor(900)), taker("visa", pay(held), cancel(NoShow), pay(captured(euros(300)))), Captured, NoStep, ""},
+		{"the loser took a fee", old("visa", pay(held), rideFor(900)), taker("visa", pay(held), cancel(ByRider), pay(captured(euros(300)))), Captured, NoStep, ""},
 		{"the loser was declined", old("visa"), taker("amex", pay(declined)), HoldRequested, Hold, ""},
 		{"the winner found no hold", old("visa", pay(noHold), rideFor(900)), taker("visa", pay(held)), Held, Capture, ""},
 		{"the winner has no card", old("", rideFor(900)), taker("visa", pay(held)), Held, Void, ""},

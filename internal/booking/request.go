@@ -89,6 +89,7 @@ func (o Order) Book(s Stamp, limits Limits) *Booking {
 		Request:      o.Request,
 		Fingerprint:  o.Fingerprint,
 		Vector:       Vector{{s.Epoch, 1}},
+		Base:         s.Epoch.base(),
 		Created:      s.Time,
 		CreatedEpoch: s.Epoch,
 		Seniority:    s.Time,

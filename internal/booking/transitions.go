@@ -38,10 +38,11 @@ func (b *Booking) endOffer(outcome Outcome, s Stamp) *Booking {
 	return n
 }
 
-// Accept assigns the driver who holds the standing offer.
+// Accept assigns the driver who holds the standing offer. A repeat succeeds only
+// while the ride is still that driver's.
 func (b *Booking) Accept(s Stamp, driver, offerID string) (*Booking, error) {
 	switch t := b.turn(driver, offerID); {
-	case t.wasAccepted():
+	case t.Outcome == Accepted:
 		return b, nil
 	case t.Outcome != Standing || !s.Time.Before(t.Time):
 		return nil, &OfferError{b.State}
@@ -86,14 +87,21 @@ func (b *Booking) Start(s Stamp, driver string) (*Booking, error) {
 
 // Complete ends a ride that has begun. A nil fare means the estimate.
 func (b *Booking) Complete(s Stamp, driver string, fare *onecabv1.Money) (*Booking, error) {
-	if done, err := b.checkStep("complete the trip", driver, b.State == Completed, InTrip, UnderReview); done || err != nil {
-		return b, err
-	}
-	if err := b.checkCurrency("finalFare", fare); err != nil {
+	done, err := b.checkStep("complete the trip", driver, b.State == Completed, InTrip, UnderReview)
+	if err = cmp.Or(err, b.checkCurrency("finalFare", fare)); err != nil {
 		return nil, err
 	}
+	final := cmp.Or(fare, b.Request.GetEstimatedFare())
+	switch {
+	case done && sameAmount(final, b.FinalFare):
+		return b, nil
+	case done:
+		return nil, &TransitionError{b.State, "complete the trip again at another fare"}
+	case fare == nil && final.GetAmountMinor() == 0 && b.Request.GetCard() != nil:
+		return nil, &AmountError{"finalFare", "is required for a card ride with no estimate; send 0 for a free ride"}
+	}
 	n := b.next(ChangeCompleted, s)
-	n.State, n.FinalFare = Completed, cmp.Or(fare, b.Request.GetEstimatedFare())
+	n.State, n.FinalFare = Completed, final
 	return n, nil
 }
 
@@ -121,21 +129,6 @@ func (b *Booking) Unassign(s Stamp, limits Limits, driver string) (*Booking, err
 		return nil, err
 	}
 	return b.loseDriver(GaveUp, s, limits), nil
-}
-
-// Cancel ends a booking. Only an override, an operator's right, ends a ride
-// that has begun.
-func (b *Booking) Cancel(s Stamp, c Cancellation, override bool) (*Booking, error) {
-	switch {
-	case b.State == Cancelled:
-		return b, nil
-	case b.State == Completed, b.Began && (!override || c.Reason != ByOperator):
-		return nil, &TransitionError{b.State, "cancel"}
-	}
-	if err := b.checkCurrency("fee", c.Fee); err != nil {
-		return nil, err
-	}
-	return b.cancel(s, c), nil
 }
 
 // Due returns when b's next deadline falls, given when its driver was last
@@ -175,18 +168,6 @@ func (b *Booking) Expire(s Stamp, limits Limits, heard time.Time) *Booking {
 	return n.Expire(s, limits, heard)
 }
 
-func (b *Booking) cancel(s Stamp, c Cancellation) *Booking {
-	n := b.next(ChangeCancelled, s)
-	n.State, n.Cancellation = Cancelled, c
-	if _, ok := n.StandingOffer(); ok {
-		n.endTurn(Withdrawn, s)
-	} else if n.Driver() != "" { // the release keeps this time through later writes, such as a void
-		n.Turns = slices.Clone(n.Turns)
-		n.Turns[len(n.Turns)-1].Time = s.Time
-	}
-	return n
-}
-
 // loseDriver sends a cab back to matching, or to review if the ride has begun.
 func (b *Booking) loseDriver(why Outcome, s Stamp, limits Limits) *Booking {
 	if b.Began {
@@ -199,6 +180,7 @@ func (b *Booking) loseDriver(why Outcome, s Stamp, limits Limits) *Booking {
 	n := b.next(ChangeUnassigned, s)
 	n.State, n.Arrived, n.MatchBy = Matching, false, s.Time.Add(limits.Matching)
 	n.endTurn(why, s)
+	n.Turns[len(n.Turns)-1].Waited = b.Arrived
 	return n
 }
 
@@ -216,9 +198,14 @@ func (b *Booking) checkStep(step, driver string, taken bool, from ...State) (don
 func (b *Booking) checkCurrency(field string, amount *onecabv1.Money) error {
 	want := cmp.Or(b.Request.GetEstimatedFare(), b.Request.GetCard().GetHoldAmount()).GetCurrencyCode()
 	if amount != nil && want != "" && amount.GetCurrencyCode() != want {
-		return &CurrencyError{field + ".currencyCode", want}
+		return &AmountError{field + ".currencyCode", "must be " + want + ", the booking's currency"}
 	}
 	return nil
+}
+
+// sameAmount takes no amount for zero, in any currency.
+func sameAmount(a, b *onecabv1.Money) bool {
+	return a.GetAmountMinor() == b.GetAmountMinor() && (a.GetAmountMinor() == 0 || a.GetCurrencyCode() == b.GetCurrencyCode())
 }
 
 // Latest returns the latest of some times.

@@ -45,13 +45,12 @@ func TestLastStepChangesNothing(t *testing.T) {
 		"an offer to who declined": {offer("d1"), decline("d1"), offer("d1")},
 		"an offer of a cab":        {assign("d1"), offer("d2")},
 		"accept again":             {assign("d1"), accept("d1")},
-		"accept after giving up":   {assign("d1"), giveUp("d1"), accept("d1")},
 		"decline again":            {offer("d1"), decline("d1"), decline("d1")},
 		"arrive on the trip":       {board("d1"), arrive("d1")},
 		"start when completed":     {board("d1"), complete("d1", nil), start("d1")},
-		"complete at another fare": {board("d1"), complete("d1", nil), complete("d1", euros(1))},
+		"complete at the estimate": {board("d1"), complete("d1", nil), complete("d1", euros(1200))},
 		"give up another's ride":   {assign("d1"), giveUp("d1"), assign("d2"), giveUp("d1")},
-		"cancel again":             {cancel(ByRider), cancel(ByOperator)},
+		"cancel again":             {cancel(ByRider), cancel(ByRider)},
 		"time out a review":        {board("d1"), timeOut, timeOut},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -136,7 +135,7 @@ func TestAnyStepKeepsTheRules(t *testing.T) {
 		Assigned:    {Arrived, Matching, Cancelled},
 		Arrived:     {InTrip, Matching, Cancelled},
 		InTrip:      {Completed, UnderReview, Cancelled},
-		UnderReview: {Completed, Cancelled},
+		UnderReview: {InTrip, Completed, Cancelled},
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		b := booked("ayr", "k", 101, 0)

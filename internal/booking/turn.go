@@ -17,6 +17,7 @@ type Turn struct {
 	Outcome Outcome
 	Epoch   Epoch     // under which the offer was accepted
 	Time    time.Time // when a standing offer expires; else when the outcome came about, or the ride was cancelled
+	Waited  bool      // the driver reached the pickup point, and then lost the ride
 }
 
 // Outcome is what became of an offer. The numbers are stored. When two sides of

@@ -60,6 +60,7 @@ func Merge(s Stamp, limits Limits, a, b *Booking) Verdict {
 	}
 	merged := ahead.next(ChangeMerged, s)
 	merged.Vector = a.Vector.join(b.Vector).bump(s.Epoch)
+	merged.Base = max(merged.Base, behind.Base)
 	merged.CreatedEpoch = min(a.CreatedEpoch, b.CreatedEpoch)
 	merged.Created = earliest(a.Created, b.Created)
 	merged.Seniority = earliest(a.Seniority, b.Seniority)
@@ -73,7 +74,8 @@ func Merge(s Stamp, limits Limits, a, b *Booking) Verdict {
 	}
 
 	v := Verdict{Rule: ForkRule, Winner: winner, Loser: loser, Result: merged}
-	v.Why = "The booking was written on both sides. " + whyFurther(ahead, behind)
+	v.Why = fmt.Sprintf("The booking was written on both sides: the winner under epoch %d, the loser under %d. %s",
+		winner.Change.Epoch, loser.Change.Epoch, whyFurther(ahead, behind))
 	if ahead != winner || behind != loser {
 		v.Why += " An assignment that the other side had given up counted as MATCHING."
 	}
@@ -85,11 +87,26 @@ func Merge(s Stamp, limits Limits, a, b *Booking) Verdict {
 		v.NeedsOperator = true
 		v.Why += fmt.Sprintf(" Drivers %q and %q both began the ride; the rider pays once.", winner.Driver(), loser.Driver())
 	}
+	if disputesPrice(winner, loser) {
+		v.NeedsOperator = true
+		v.Why += fmt.Sprintf(" The winner has %s and the loser %s; the rider is charged once at most, so check the amount.",
+			winner.describePrice(), loser.describePrice())
+	}
 	if step, _ := loser.NextPayment(); step == Charge && merged.owed() == nil {
 		v.NeedsOperator = true
 		v.Why += " The losing side may have charged a fare that the winner does not owe; look at the provider."
 	}
 	return v
+}
+
+// disputesPrice reports whether a caller on the losing side ended the ride at a
+// price that does not stand. A free cancellation says nothing of the fare of a
+// ride that went ahead after all.
+func disputesPrice(winner, loser *Booking) bool {
+	reason := loser.Cancellation.Reason
+	calledOff := reason == ByRider || reason == ByOperator || reason == NoShow
+	priced := loser.State == Completed || loser.price().GetAmountMinor() > 0 || calledOff && (loser.Began || winner.State == Cancelled)
+	return priced && !sameAmount(winner.price(), loser.price())
 }
 
 // knowing returns b as it would stand had it heard that the other side of its
@@ -146,8 +163,10 @@ func whyFurther(winner, loser *Booking) string {
 		return fmt.Sprintf("The further trip wins: %s beats %s.", winner.standing(), loser.standing())
 	case winner.fencingEpoch() != loser.fencingEpoch():
 		return fmt.Sprintf("Both were %s, so the lower fencing epoch wins: %d beats %d.", winner.standing(), winner.fencingEpoch(), loser.fencingEpoch())
+	case winner.ID == loser.ID && winner.Created.Equal(loser.Created) && winner.Change.Epoch != loser.Change.Epoch:
+		return fmt.Sprintf("Both were %s, so the lower epoch wins: %d beats %d.", winner.standing(), winner.Change.Epoch, loser.Change.Epoch)
 	default:
-		return fmt.Sprintf("Both were %s under epoch %d, so the earlier wins.", winner.standing(), winner.fencingEpoch())
+		return fmt.Sprintf("Both were %s, and neither has the lower fencing epoch, so the earlier wins.", winner.standing())
 	}
 }
 

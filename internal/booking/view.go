@@ -45,6 +45,17 @@ func (b *Booking) DriverView() *onecabv1.Booking {
 	return view
 }
 
+// ViewFor is DriverView for the answer to a driver's call. One who declined or
+// lost the ride learns neither who has it now nor what it came to.
+func (b *Booking) ViewFor(driver string) *onecabv1.Booking {
+	view := b.DriverView()
+	if driver != b.Driver() {
+		view.DriverId, view.FinalFare, view.CancelFee, view.CancelNote = "", nil, nil, ""
+		view.Payment.Captured, view.Payment.Outstanding = nil, nil
+	}
+	return view
+}
+
 // OfferView returns the standing offer as its driver sees it, or nil.
 func (b *Booking) OfferView() *onecabv1.Offer {
 	offer, ok := b.StandingOffer()
@@ -89,6 +100,8 @@ func (v Verdict) View(region string) *onecabv1.Conflict {
 		Explanation:   v.Why,
 		Winner:        v.Winner.View(),
 		Loser:         v.Loser.View(),
+		WinnerEpoch:   int32(v.Winner.Change.Epoch),
+		LoserEpoch:    int32(v.Loser.Change.Epoch),
 		Region:        region,
 		Epoch:         int32(v.Result.Change.Epoch),
 		DecideTime:    timestamppb.New(v.Result.Change.Time),

@@ -125,6 +125,8 @@ func (a *app) cancel() *cobra.Command {
 	parsedFlag(cmd, &req.Reason, parseEnum[booking.CancelReason](onecabv1.CancelReason_value, "CANCEL_REASON_", "rider", "no-show", "operator"),
 		"reason", "the `REASON`: rider (the default), no-show, or operator, which also ends a ride that has begun")
 	parsedFlag(cmd, &req.Fee, money.Parse, "fee", "a cancellation fee, an `AMOUNT` such as 5USD")
+	cmd.Flags().StringVar(&req.DriverId, "driver", "", "fail unless the driver with this `ID` has the ride")
+	cmd.Flags().Int32Var(&req.IfRevision, "if-revision", 0, "fail unless the booking has this `REVISION`")
 	onPartitionFlag(cmd, &req.OnPartition)
 	return cmd
 }
@@ -142,6 +144,7 @@ func printBooking(p page, b *onecabv1.Booking, stale bool) {
 	}
 	text("Booking", b.GetId())
 	text("State", stateOf(b))
+	p.line("Revision\t%d", b.GetRevision())
 	text("Superseded by", b.GetSupersededBy())
 	text("Rider", b.GetRiderId())
 	text("Key", b.GetIdempotencyKey())

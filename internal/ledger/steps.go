@@ -43,10 +43,15 @@ func Unassign(driver string) Step {
 	}
 }
 
-// Cancel is the step that calls a ride off.
+// Cancel is CancelIf for a caller who names no target.
 func Cancel(terms booking.Cancellation, override bool) Step {
+	return CancelIf(booking.Target{}, terms, override)
+}
+
+// CancelIf is the step that calls a ride off, if it is still what its caller meant.
+func CancelIf(meant booking.Target, terms booking.Cancellation, override bool) Step {
 	return func(b *booking.Booking, s booking.Stamp, _ booking.Limits) (*booking.Booking, error) {
-		return b.Cancel(s, terms, override)
+		return b.CancelIf(s, meant, terms, override)
 	}
 }
 

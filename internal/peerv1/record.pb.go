@@ -662,6 +662,7 @@ type Version_Turn struct {
 	Epoch         int32                  `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	Time          int64                  `protobuf:"varint,4,opt,name=time,proto3" json:"time,omitempty"`
 	Outcome       int32                  `protobuf:"varint,5,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Waited        bool                   `protobuf:"varint,6,opt,name=waited,proto3" json:"waited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -731,11 +732,18 @@ func (x *Version_Turn) GetOutcome() int32 {
 	return 0
 }
 
+func (x *Version_Turn) GetWaited() bool {
+	if x != nil {
+		return x.Waited
+	}
+	return false
+}
+
 var File_onecab_peer_v1_record_proto protoreflect.FileDescriptor
 
 const file_onecab_peer_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1bonecab/peer/v1/record.proto\x12\x0eonecab.peer.v1\x1a\x1fonecab/v1/booking_service.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/event.proto\x1a\x15onecab/v1/types.proto\"\xe5\t\n" +
+	"\x1bonecab/peer/v1/record.proto\x12\x0eonecab.peer.v1\x1a\x1fonecab/v1/booking_service.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/event.proto\x1a\x15onecab/v1/types.proto\"\xfe\t\n" +
 	"\aVersion\x12\x12\n" +
 	"\x04city\x18\x01 \x01(\tR\x04city\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x124\n" +
@@ -773,13 +781,14 @@ const file_onecab_peer_v1_record_proto_rawDesc = "" +
 	"\x0fcancel_revision\x18\x1c \x01(\x05R\x0ecancelRevision\x1a4\n" +
 	"\x06Writes\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x05R\x05count\x1a}\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\x1a\x95\x01\n" +
 	"\x04Turn\x12\x19\n" +
 	"\boffer_id\x18\x01 \x01(\tR\aofferId\x12\x16\n" +
 	"\x06driver\x18\x02 \x01(\tR\x06driver\x12\x14\n" +
 	"\x05epoch\x18\x03 \x01(\x05R\x05epoch\x12\x12\n" +
 	"\x04time\x18\x04 \x01(\x03R\x04time\x12\x18\n" +
-	"\aoutcome\x18\x05 \x01(\x05R\aoutcome\"g\n" +
+	"\aoutcome\x18\x05 \x01(\x05R\aoutcome\x12\x16\n" +
+	"\x06waited\x18\x06 \x01(\bR\x06waited\"g\n" +
 	"\x06Tenure\x12\x12\n" +
 	"\x04city\x18\x01 \x01(\tR\x04city\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x12\x14\n" +

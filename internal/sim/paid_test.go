@@ -48,6 +48,20 @@ func (c *checker) paid() {
 			broken("the booking lacks the charge")
 		}
 		c.accounted(final)
+		c.ranked(h)
+	}
+}
+
+// ranked checks that a backend which keeps the highest revision keeps its accounts
+// by the latest tenure, and by a version rather than by any that it covers.
+func (c *checker) ranked(h *history) {
+	for _, a := range h.writes {
+		for _, b := range h.writes {
+			later := !covers(b.Booking, a.Booking) && (a.Change.Epoch > b.Change.Epoch || covers(a.Booking, b.Booking))
+			if later && a.View().GetRevision() <= b.View().GetRevision() {
+				c.violate("revisions", "%v is at %d, not above %v at %d", version{a.Booking}, a.Revision(), version{b.Booking}, b.Revision())
+			}
+		}
 	}
 }
 

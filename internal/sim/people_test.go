@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/ledger"
@@ -97,7 +98,8 @@ func (r *rider) book(t *task, order booking.Order) {
 func (r *rider) cancel(t *task) {
 	gateway := pick(r.loop, r.regions)
 	for _, b := range gateway.find(func(e ledger.Entry) bool { return e.Booking.IsActive() && e.Booking.Rider() == r.name }) {
-		step := ledger.Cancel(booking.Cancellation{Reason: booking.ByRider, Fee: r.price(b, fees)}, false)
+		meant := pick(r.loop, []booking.Target{{}, {}, {Revision: b.Revision()}})
+		step := ledger.CancelIf(meant, booking.Cancellation{Reason: booking.ByRider, Fee: r.price(b, fees)}, false)
 		_ = r.call(t, gateway, b.ID.City, &ledger.Change{ID: b.ID, Actor: r.name, Step: step})
 	}
 }
@@ -142,6 +144,12 @@ func (d *driver) act(t *task, gateway *region, b *booking.Booking) {
 	case offered:
 		_ = d.call(t, gateway, b.ID.City, &ledger.Accept{ID: b.ID, Actor: d.name, Driver: d.name, OfferID: offer.OfferID})
 		return
+	case b.MayResume() && !mishap:
+		resume := &ledger.Resume{ID: b.ID, Driver: d.name, Actor: d.name, LastBooked: gateway.lastBooked(b.Rider())}
+		if d.call(t, gateway, b.ID.City, resume) == nil && resume.Result.State == booking.InTrip {
+			d.reached["resumed ride"]++
+		}
+		return
 	case !d.oneIn(4):
 		return // still driving
 	case b.Began && mishap:
@@ -153,11 +161,19 @@ func (d *driver) act(t *task, gateway *region, b *booking.Booking) {
 	case b.State == booking.Assigned:
 		step = ledger.Arrive(d.name)
 	case d.oneIn(8):
-		step = ledger.Cancel(booking.Cancellation{Reason: booking.NoShow, Fee: d.price(b, fees)}, false)
+		step = ledger.CancelIf(booking.Target{Driver: d.name}, booking.Cancellation{Reason: booking.NoShow, Fee: d.price(b, fees)}, false)
 	default:
 		step = ledger.Start(d.name)
 	}
 	_ = d.call(t, gateway, b.ID.City, &ledger.Change{ID: b.ID, Actor: d.name, Step: step})
+}
+
+// lastBooked is the read that Store.Resume makes.
+func (r *region) lastBooked(rider string) (last time.Time) {
+	for _, b := range r.find(func(e ledger.Entry) bool { return e.Booking.Rider() == rider }) {
+		last = booking.Latest(last, b.Created)
+	}
+	return last
 }
 
 // A probe's ride has a vehicle type and a driver that no other ride competes for.

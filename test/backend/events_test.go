@@ -71,7 +71,11 @@ func TestEventsAndHistoryTellARidesStory(t *testing.T) {
 	driver.Take(id)
 	require.Zero(t, c.Run("city", "move", "bom", "--to", tc.Europe, "--yes").Status)
 	c.AwaitAgreement()
-	require.Zero(t, c.Run("cancel", id, "--reason", "no-show", "--fee", "50INR", "--note", "waited\n10 min").Status)
+	_, err := in.API.Arrive(tc.Context(t), &onecabv1.ArriveRequest{BookingId: id, DriverId: driver.ID})
+	require.NoError(t, err)
+	require.Contains(t, c.Run("cancel", id, "--driver", decliner.ID).Stderr, "who does not have it")
+	require.Contains(t, c.Run("cancel", id, "--if-revision", "5").Stderr, "not the latest")
+	require.Zero(t, c.Run("cancel", id, "--driver", driver.ID, "--if-revision", "202006", "--reason", "no-show", "--fee", "50INR", "--note", "waited\n10 min").Status)
 
 	story := func(region string, n int) (events []string, cursor string) {
 		stream, err := connect(t, c, region).WatchEvents(tc.Context(t), &onecabv1.WatchEventsRequest{})
@@ -85,12 +89,12 @@ func TestEventsAndHistoryTellARidesStory(t *testing.T) {
 	}
 	events, indianCursor := story(tc.India, 5)
 	require.Equal(t, []string{"BOOKED", "OFFERED decliner", "OFFER_ENDED decliner", "OFFERED driver", "ASSIGNED driver"}, events)
-	events, _ = story(tc.Europe, 1)
-	require.Equal(t, []string{"CANCELLED driver"}, events, "taking a city over is no event")
+	events, _ = story(tc.Europe, 2)
+	require.Equal(t, []string{"ARRIVED driver", "CANCELLED driver"}, events, "taking a city over is no event")
 	for _, cursor := range []string{indianCursor, "made up"} {
 		require.Equal(t, "cursor", c.HTTP(tc.Europe, "GET /v1/events:watch?cursor="+url.QueryEscape(cursor), "").Get("details", 0, "metadata", "fields"))
 	}
-	_, err := connect(t, c, tc.India, tc.Europe).WatchEvents(t.Context(), &onecabv1.WatchEventsRequest{})
+	_, err = connect(t, c, tc.India, tc.Europe).WatchEvents(t.Context(), &onecabv1.WatchEventsRequest{})
 	require.ErrorContains(t, err, "one address")
 
 	history, err := in.API.GetBookingHistory(tc.Context(t), &onecabv1.GetBookingHistoryRequest{BookingId: id})
@@ -106,6 +110,7 @@ func TestEventsAndHistoryTellARidesStory(t *testing.T) {
 		`ap-south-1 101 test-admin: Driver "decliner" declined.`,
 		`ap-south-1 101 dispatcher: Offered to driver "driver".`,
 		`ap-south-1 101 test-admin: Driver "driver" accepted.`,
+		`eu-west-1 202 test-admin: The driver arrived.`,
 		`eu-west-1 202 test-admin: Cancelled: the rider did not show up. The fee is 50.00 INR. Note: "waited\n10 min".`,
 	}, lines)
 }

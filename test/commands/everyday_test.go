@@ -39,7 +39,7 @@ func TestEverydayCommandsThroughACut(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(refused.Stdout), &failure.Body))
 	require.Equal(t, []any{1, "OWNER_UNREACHABLE"}, []any{refused.Status, failure.Get("error", "reason")})
 	require.Equal(t, true, run("link", "restore", tc.Europe, tc.India).Get("noticed"))
-	require.Equal(t, "CANCEL_REASON_NO_SHOW", run("cancel", id, "--region", tc.Europe, "--reason", "no-show").Get("booking", "cancelReason"))
+	require.Equal(t, "CANCEL_REASON_OPERATOR", run("cancel", id, "--region", tc.Europe, "--reason", "operator").Get("booking", "cancelReason"))
 
 	c.Node(tc.India).Stop()
 	require.Equal(t, []any{tc.India}, run("status").Get("unreachable"))

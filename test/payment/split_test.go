@@ -1,10 +1,13 @@
 package payment_test
 
 import (
+	"encoding/json"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/payment/sandbox"
@@ -31,7 +34,7 @@ func TestBothSidesOfASplitBrainShareOneHoldAndOneCharge(t *testing.T) {
 		return id
 	}
 	cancelOnOldSide := func(id, fee string, then booking.PaymentState) {
-		_, err := old.API.CancelBooking(tc.Context(t), &onecabv1.CancelBookingRequest{BookingId: id, Reason: booking.NoShow, Fee: amount(fee)})
+		_, err := old.API.CancelBooking(tc.Context(t), &onecabv1.CancelBookingRequest{BookingId: id, Fee: amount(fee)})
 		require.NoError(t, err)
 		awaitPayment(old, id, then)
 	}
@@ -53,7 +56,7 @@ func TestBothSidesOfASplitBrainShareOneHoldAndOneCharge(t *testing.T) {
 	c.Sandbox.SetFaults(func(call sandbox.Call) sandbox.Fault {
 		return sandbox.Fault{FailBefore: call.Op == sandbox.Capture && call.BookingID == spent}
 	})
-	_, err := old.API.CancelBooking(tc.Context(t), &onecabv1.CancelBookingRequest{BookingId: spent, Reason: booking.NoShow, Fee: amount("3 USD")})
+	_, err := old.API.CancelBooking(tc.Context(t), &onecabv1.CancelBookingRequest{BookingId: spent, Fee: amount("3 USD")})
 	require.NoError(t, err)
 	tc.Await(t, func(t *assert.CollectT) { require.Contains(t, c.Node(tc.India).Log(), spent) }) // as a failed step
 	ride(taker, spent, "9 USD")
@@ -76,7 +79,24 @@ func TestBothSidesOfASplitBrainShareOneHoldAndOneCharge(t *testing.T) {
 		require.Equal(t, want, ledger(c, id))
 	}
 	require.EqualValues(t, 600, old.Get(feeFirst).GetPayment().GetOutstanding().GetAmountMinor())
-	require.Contains(t, c.Run("history", feeFirst).Stdout, "COMPLETED beats CANCELLED (NO_SHOW)")
+	require.Contains(t, c.Run("history", feeFirst).Stdout, "COMPLETED beats CANCELLED (RIDER)")
+
+	var open struct{ Conflicts []json.RawMessage }
+	c.RunJSON(&open, "conflicts", "--open")
+	why := map[string]string{}
+	var conflict onecabv1.Conflict
+	for _, data := range open.Conflicts {
+		require.NoError(t, protojson.Unmarshal(data, &conflict))
+		why[conflict.GetLoser().GetId()] = fmt.Sprint(conflict.GetWinnerEpoch(), " ", conflict.GetLoserEpoch(), " ", conflict.GetExplanation())
+	}
+	require.Regexp(t, `^101 202 .* winner under epoch 101, the loser under 202\. .* a fare of 8.00 USD and the loser a fare of 9.00 USD`, why[twice])
+	require.Regexp(t, `^202 101 .* a fare of 9.00 USD and the loser a fee of 3.00 USD`, why[feeFirst])
+	require.NotContains(t, why, kept)
+
+	for range 2 {
+		require.Zero(t, c.Run("conflicts", "close", conflict.GetId(), "--note", "refunded").Status)
+	}
+	require.Contains(t, c.Run("conflicts", "close", conflict.GetId(), "--note", "not refunded").Stderr, "with another note")
 }
 
 func TestAFailoverInMidCaptureChargesOnce(t *testing.T) {

@@ -486,7 +486,7 @@ type CancelBookingRequest struct {
 	Fee         *Money      `protobuf:"bytes,4,opt,name=fee,proto3" json:"fee,omitempty"`
 	OnPartition OnPartition `protobuf:"varint,5,opt,name=on_partition,json=onPartition,proto3,enum=onecab.v1.OnPartition" json:"on_partition,omitempty"`
 	// If set, the call fails with INVALID_TRANSITION unless this driver has the
-	// ride. Required for NO_SHOW once another driver has had the ride.
+	// ride. If an earlier driver arrived too, NO_SHOW needs this or `if_revision`.
 	DriverId string `protobuf:"bytes,6,opt,name=driver_id,json=driverId,proto3" json:"driver_id,omitempty"`
 	// If set, the call fails with INVALID_TRANSITION unless the booking has this
 	// revision, or this call has cancelled it there.
