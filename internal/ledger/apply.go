@@ -111,7 +111,17 @@ func (tx *txn) isFetching() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(tx.Fetching)), tx.now.Before)
 }
 
+func (tx *txn) hasUnfinishedFetch() bool {
+	for peer, until := range tx.Fetching {
+		if peer != tx.Name && !until.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
 // Fetches says until when the fetch of everything from each peer counts as under way.
+// The time is zero once a fetch has finished.
 type Fetches map[string]time.Time
 
 func (f Fetches) with(peer string, until time.Time) Fetches {
@@ -135,6 +145,9 @@ func (tx *txn) absorbNews(news News, source string, record Trail) (fresh int) {
 	for _, b := range news.Versions {
 		if tx.absorb(b, record) {
 			fresh++
+			if record == nil {
+				tx.noteUnlogged(b)
+			}
 		}
 	}
 	maps.Copy(tx.changes.encoded, news.encoded)

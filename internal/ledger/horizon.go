@@ -34,12 +34,13 @@ func (h Horizon) Reached(cursors Cursors) bool {
 	return true
 }
 
-// doubts reports whether a silent region may have ended a booking that looks active
-// here. Such a booking wins no verdict.
+// doubts reports whether a booking that looks active may have ended in writes that
+// cannot be had just now. Such a booking wins no verdict.
 func (h Horizon) doubts(tx *txn, s *slot) bool {
-	if len(h.Silent) == 0 {
-		return false
-	}
+	return len(h.Silent) > 0 && h.isHearsay(tx, s) || tx.forgotEndOf(s)
+}
+
+func (h Horizon) isHearsay(tx *txn, s *slot) bool {
 	owner := tx.Tenures[s.Booking.ID.City].Epoch.RegionNumber()
 	return slices.ContainsFunc(s.Versions(), func(b *booking.Booking) bool {
 		if s.Admitted && b == s.Booking {
@@ -49,6 +50,16 @@ func (h Horizon) doubts(tx *txn, s *slot) bool {
 		// more of a silent log than this region has.
 		writer := b.Change.Epoch.RegionNumber()
 		return slices.Contains(h.Silent, writer) || owner != tx.Number && writer != owner
+	})
+}
+
+// forgotEndOf reports whether a restored region's fetch broke off after it brought
+// back a booking that the region made later than s, and would not have while s stood.
+func (tx *txn) forgotEndOf(s *slot) bool {
+	return tx.hasUnfinishedFetch() && slices.ContainsFunc(tx.neighbours(s), func(other *slot) bool {
+		b := other.Booking
+		return !other.Admitted && b.Created.After(s.Booking.Created) &&
+			b.CreatedEpoch.RegionNumber() == tx.Number && s.Booking.CreatedEpoch.RegionNumber() == tx.Number && b.Rider() == s.Booking.Rider()
 	})
 }
 

@@ -168,3 +168,32 @@ func TestTwoCabsDoNotOutlastAFailoverFromARegionThatNeverReturns(t *testing.T) {
 	north.judgeWithout(east, nil)
 	assert.Equal(t, senior.String(), north.get(junior).Cancellation.SupersededBy)
 }
+
+func TestABookingLostInARestoreOutlivesAFetchThatBreaksOff(t *testing.T) {
+	east, west, _ := regions(t)
+	ended := east.book("ayr", "r1", "first")
+	backup := east.Backup()
+	east.clock = time.Second
+	east.change(ended, callOff)
+	ride := east.book("ayr", "r1", "second")
+	west.hear(east)
+
+	east.DB = backup
+	east.do(&ledger.RenewEpochs{})
+	page, err := ledgertest.Page([]ledger.Entry{west.Entry(ride)})
+	require.NoError(t, err)
+	east.do(&ledger.Absorb{From: "west", News: ledger.ReadNews(page)})
+	var waited ledger.Waits
+	for range 2 {
+		east.clock += patience
+		round := east.judging()
+		round.Waited = waited
+		east.do(round)
+		waited = round.Waiting
+	}
+	assert.True(t, east.offer(ride, "d1").Stands)
+
+	east.do(east.absorb(west))
+	east.judge()
+	assert.Equal(t, booking.ByRider, east.get(ended).Cancellation.Reason)
+}

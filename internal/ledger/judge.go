@@ -103,7 +103,7 @@ func (h *hearing) call() {
 			if h.waits(s) {
 				continue
 			}
-			if !s.Admitted {
+			if !s.Admitted || h.tx.forgotEndOf(s) { // else only a rival was in doubt
 				h.overdue = append(h.overdue, s)
 			}
 		}

@@ -130,6 +130,7 @@ type Changes struct {
 	Conflicts []*onecabv1.Conflict
 	Alarms    []Alarm
 	Fetching  Fetches
+	Unlogged  []UnloggedWrite
 	// After is the whole state, with these changes.
 	After State
 

@@ -66,6 +66,21 @@ type Split struct {
 	Began, Healed time.Time
 }
 
+// UnloggedWrite is a booking that a former owner wrote in a split, and that reached
+// the taker in no log record.
+type UnloggedWrite struct {
+	ID    booking.ID
+	Split booking.Epoch
+}
+
+func (tx *txn) noteUnlogged(b *booking.Booking) {
+	for _, s := range tx.Splits {
+		if s.Taker == tx.Name && s.City == b.ID.City && b.Change.Epoch < s.Epoch {
+			tx.changes.Unlogged = append(tx.changes.Unlogged, UnloggedWrite{b.ID, s.Epoch})
+		}
+	}
+}
+
 // NotOwnerError means that the fence refused a write.
 type NotOwnerError struct{ Tenure Tenure }
 

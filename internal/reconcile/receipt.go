@@ -35,6 +35,13 @@ func Receipts(ctx context.Context, s *store.Store, splits []ledger.Split) ([]*on
 	accounts := map[string]account{}
 	for _, split := range splits {
 		accounts[split.City] = account{split, map[booking.Digest]bool{}, map[booking.Digest]bool{}}
+		unlogged, err := s.UnloggedWrites(ctx, split)
+		if err != nil {
+			return nil, err
+		}
+		for _, id := range unlogged {
+			accounts[split.City].former[id.Digest] = true
+		}
 	}
 	err := s.EachRecord(ctx, splits, func(region string, payload []byte, cities []string) {
 		for _, b := range ledger.ReadNews(payload).Versions {

@@ -19,7 +19,7 @@ func TestItBites(t *testing.T) {
 		{"fence", "ledger/tenure.go", "if t.Owner != tx.Name {", "if false {", `\[fence\]`},
 		{"barrier", "ledger/rides.go", "s.Position <= c.Cleared", "true", `\[P4\] links are up`},
 		{"replay wait", "ledger/judge.go", "!c.Horizon.Reached(tx.Cursors)", "false", `\[replay\]`},
-		{"doubt", "ledger/horizon.go", "len(h.Silent) == 0", "true", `\[doubt\]`},
+		{"doubt", "ledger/horizon.go", "len(h.Silent) > 0", "false", `\[doubt\]`},
 		{"other clock", "ledger/clock.go", "writer != r.Number", "false", `\[clocks\]`},
 		{"freeze", "ledger/ownership.go", "return ErrFreezeLapsed", "", `\[no fork\]`},
 		{"memo of a lost city", "ledger/memo.go", "len(c.Lost) > 0", "false", `\[memo\]`},

@@ -58,6 +58,7 @@ func (c *writing) queue(b *pgx.Batch, provided func(*statement)) error {
 		b.Queue(raiseAlarm, a.Kind, a.Subject, a.Message)
 	}
 	queueReleases(b, c.Releases)
+	queueUnlogged(b, c.Unlogged)
 	leaving, staying, created := inWritingOrder(c.Updates)
 	return cmp.Or(queueConflicts(b, c.Conflicts), queueUpdates(b, c.Changes, leaving), queueUpdates(b, c.Changes, staying),
 		c.queueAppend(b, provided, created))
@@ -111,6 +112,17 @@ func queueReleases(b *pgx.Batch, releases []booking.Release) {
 		column(releases, func(r release) string { return r.Booking }),
 		column(releases, func(r release) int16 { return int16(r.Reason) }),
 		column(releases, func(r release) time.Time { return r.Time }))
+}
+
+func queueUnlogged(b *pgx.Batch, writes []ledger.UnloggedWrite) {
+	if len(writes) == 0 {
+		return
+	}
+	type write = ledger.UnloggedWrite
+	b.Queue(`INSERT INTO unlogged_writes SELECT * FROM unnest($1::text[], $2::int[], $3::uuid[]) ON CONFLICT DO NOTHING`,
+		column(writes, func(w write) string { return w.ID.City }),
+		column(writes, func(w write) int32 { return int32(w.Split) }),
+		column(writes, func(w write) [16]byte { return w.ID.Digest }))
 }
 
 // queueConflicts stores verdicts. A closed one stays closed, whichever arrives last.

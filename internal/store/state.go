@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
+	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/wake"
 )
@@ -91,6 +92,13 @@ func scanSplit(row pgx.CollectableRow) (s ledger.Split, err error) {
 func (s *Store) Takeovers(ctx context.Context, since time.Time) ([]ledger.Split, error) {
 	return collect(ctx, s, scanSplit, `SELECT DISTINCT ON (city) `+splitColumns+` FROM splits
 		WHERE taker = $1 AND began_at > $2 ORDER BY city, epoch DESC`, s.region.Name, since)
+}
+
+// UnloggedWrites reads the bookings that a split's former owner wrote, and that are
+// in no log here.
+func (s *Store) UnloggedWrites(ctx context.Context, split ledger.Split) ([]booking.ID, error) {
+	return collect(ctx, s, pgx.RowToStructByPos[booking.ID], `SELECT city, digest FROM unlogged_writes
+		WHERE city = $1 AND epoch = $2`, split.City, int32(split.Epoch))
 }
 
 // Tenures returns the tenures as last read, which the caller must not change.
