@@ -160,7 +160,7 @@ func TestAVoidDoesNotReleaseTheDriverAgain(t *testing.T) {
 
 func TestAChargeThatTheWinnerWillNotFindGoesToAnOperator(t *testing.T) {
 	loser := byCard("visa", 202).under(202, pay(voided), rideFor(900))
-	for fare, doubtful := range map[int64]bool{0: true, 800: false} {
+	for fare, doubtful := range map[int64]bool{0: true, 900: false} {
 		winner := byCard("visa", 101).under(101, pay(voided), rideFor(fare))
 		assert.Equal(t, doubtful, Merge(loser.soon(202), limits, winner, loser).NeedsOperator, fare)
 	}
