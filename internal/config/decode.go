@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -12,8 +11,6 @@ import (
 
 	"github.com/go-viper/mapstructure/v2"
 	"github.com/spf13/viper"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Decode fills a struct from YAML. It refuses unknown keys, and the values that
@@ -22,6 +19,9 @@ import (
 func Decode(yaml []byte, into any) error { return decode(viper.New(), yaml, into).In("") }
 
 func decode(v *viper.Viper, yaml []byte, into any) (m Mistakes) {
+	if len(yaml) > MaxTextBytes {
+		return Mistakes{{Problem: tooLarge(MaxTextBytes)}}
+	}
 	v.SetConfigType("yaml")
 	if err := v.ReadConfig(bytes.NewReader(yaml)); err != nil {
 		m.Note("", errors.Unwrap(err))
@@ -68,17 +68,6 @@ func refuseAmbiguous(from, to reflect.Type, value any) (any, error) {
 		return nil, fmt.Errorf("%q must be true or false", value)
 	}
 	return value, nil
-}
-
-// ReadText reads a file that any editor or shell may have saved, without the white
-// space around its text.
-func ReadText(file string) (string, error) {
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return "", err
-	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return strings.TrimSpace(string(data)), err
 }
 
 // Beside resolves a path that was read in a file.

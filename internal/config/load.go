@@ -29,7 +29,7 @@ func Load(path string, overrides ...string) (Node, error) {
 		c.overridden = append(c.overridden, strings.ToLower(key))
 		v.Set(key, value)
 	}
-	yaml, err := os.ReadFile(path)
+	yaml, err := ReadFile(path, MaxTextBytes)
 	if err != nil {
 		return c, Mistakes{{Problem: err.Error()}}
 	}
