@@ -18,10 +18,16 @@ type Boundary struct {
 	digest string
 }
 
-// Parse reads a Polygon or MultiPolygon, bare or in a Feature, FeatureCollection
-// or GeometryCollection. Rings may wind either way and repeat vertices, and one
-// that is left open is closed. Polygons may touch and overlap.
+// MaxBytes is the size of the largest document, which has some 700,000 vertices.
+const MaxBytes = 16 << 20
+
+// Parse reads the Polygons and MultiPolygons of any GeoJSON document, and passes over
+// what has no area. Rings may wind either way and repeat vertices, and one that is left
+// open is closed. Polygons may touch and overlap.
 func Parse(data []byte) (*Boundary, error) {
+	if len(data) > MaxBytes {
+		return nil, fmt.Errorf("invalid boundary: larger than the limit of %d MiB; simplify the outline", MaxBytes>>20)
+	}
 	polygons, err := decode(data)
 	if err != nil {
 		return nil, fmt.Errorf("invalid boundary: %w", err)

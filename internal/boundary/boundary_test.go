@@ -5,6 +5,8 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/paulmach/orb"
@@ -108,6 +110,46 @@ func TestDigestIgnoresSpelling(t *testing.T) {
 		"order of polygons")
 }
 
+func TestWhatHasNoAreaIsPassedOver(t *testing.T) {
+	want := parse(t, polygon(park)).Digest()
+	for _, other := range []string{
+		`null`, `{"type":"Point","coordinates":[50,50,3]}`, `{"type":"MultiPoint","coordinates":[]}`,
+		`{"type":"LineString","coordinates":` + island + `}`, `{"type":"MultiLineString","coordinates":[` + island + `]}`,
+		`{"type":"GeometryCollection","geometries":[]}`,
+		`{"geometries":[{"type":"GeometryCollection","geometries":[{"coordinates":[1,1],"type":"Point"}]}],"type":"GeometryCollection"}`,
+		polygon(`[]`), polygon(`null`), polygon(`[[]]`), polygon(`[[[30,30],[31,31],[32,32],[30,30]]]`), multiPolygon(`[]`), multiPolygon(`[[]]`),
+	} {
+		assert.Equal(t, want, parse(t, features(feature(other)+`,`+feature(polygon(park)))).Digest(), other)
+	}
+	for _, text := range []string{
+		polygon(`[` + square + `,[[3,3],[3,3],[3,3],[3,3]],` + pond + `,` + lake + `]`),
+		`{"bbox":[0,0,9,9],"id":7,"geometry":` + polygon(park) + `,"type":"Feature","properties":{"type":"Polygon","geometry":1},
+			"Type":"district","centerline":` + polygon(`[`+island+`]`) + `}`,
+	} {
+		assert.Equal(t, want, parse(t, text).Digest(), text)
+	}
+}
+
+func TestADocumentHasALimit(t *testing.T) {
+	_, err := boundary.Parse([]byte(polygon(park) + strings.Repeat(" ", boundary.MaxBytes)))
+	assert.ErrorContains(t, err, "limit of 16 MiB")
+}
+
+// Regions of different releases compare digests.
+func TestDigestIsStable(t *testing.T) {
+	assert.Equal(t, "86165000a44585d74fa5b3868f463c2b456d4595ec9ec298c6ba413f08909ff0", parse(t, polygon(`[[[0,0],[9,0],[9,1],[0,0],[9,5],[9,9],[0,0],[1,9],[0,9]]]`)).Digest())
+}
+
+func TestDigestIgnoresWhereARingThatTouchesItselfStarts(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		corner := rapid.SampledFrom([]orb.Point{{0, 0}, {1, 0}, {0, 1}})
+		ring := append(rapid.SliceOfN(corner, 0, 12).Draw(t, "corners"), orb.Point{0, 0}, orb.Point{1, 0}, orb.Point{0, 1})
+		start := rapid.IntRange(0, len(ring)).Draw(t, "start")
+		turned := slices.Concat(ring[start:], ring[:start])
+		require.Equal(t, parseShape(t, orb.MultiPolygon{{ring}}).Digest(), parseShape(t, orb.MultiPolygon{{turned}}).Digest())
+	})
+}
+
 func TestDigestFollowsGeometry(t *testing.T) {
 	want := parse(t, polygon(`[`+square+`,`+pond+`]`)).Digest()
 	for name, text := range map[string]string{
@@ -125,13 +167,16 @@ func TestParseNamesTheFault(t *testing.T) {
 		{"{\n\"type\": Polygon}", "not JSON at line 2"},
 		{`[]`, "not GeoJSON"},
 		{`null`, "no geometry"},
-		{features(``), "at least one feature"},
-		{features(feature(polygon(park)) + `,` + feature(`null`)), "feature 2: no geometry"},
-		{feature(`{"type":"LineString","coordinates":` + square + `}`), `"LineString" is not Polygon`},
+		{features(``), "encloses no area: it needs a Polygon or a MultiPolygon, and has no geometry"},
+		{features(feature(polygon(park)) + `,` + feature(`{"type":"Circle"}`)), `feature 2: not GeoJSON: type "Circle"`},
+		{feature(`{"type":"LineString","coordinates":` + square + `}`), "encloses no area: it needs a Polygon or a MultiPolygon, and has a LineString"},
+		{`{"type":"FeatureCollection","features":3}`, `"features" must be a list`},
+		{`{"type":"Polygon"}`, "nested as [[[longitude"},
+		{strings.Repeat(`{"geometry":`, 99) + `null` + strings.Repeat(`}`, 99), "nested more than 32 deep"},
 		{polygon(square), "nested as [[[longitude"},
 		{multiPolygon(park), "nested as [[[[longitude"},
-		{polygon(`[]`), "at least one ring"},
-		{multiPolygon(`[` + park + `,[[]]]`), "polygon 2: ring 1: empty"},
+		{polygon(`[]`), "encloses no area"},
+		{multiPolygon(`[` + park + `,[[[]]]]`), "polygon 2: ring 1: position 1: needs a longitude"},
 		{polygon(`[[[1,1]]]`), "encloses no area"},
 		{polygon(`[[[0,0],[1,1],[0,0]]]`), "encloses no area"},
 		{polygon(`[[[0,0],[1,1],[2,2],[0,0]]]`), "encloses no area"},

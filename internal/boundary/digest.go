@@ -23,22 +23,29 @@ func normalize(polygons orb.MultiPolygon) {
 	slices.SortFunc(polygons, func(a, b orb.Polygon) int { return slices.CompareFunc(a, b, compareRings) })
 }
 
-// leastSpelling returns the first, in sort order, of the ways to walk an open
-// ring. A ring that touches itself may pass its least vertex more than once.
+// leastSpelling returns the first, in sort order, of the ways to walk an open ring.
 func leastSpelling(ring orb.Ring) orb.Ring {
-	least, start := slices.Clone(ring), slices.MinFunc(ring, comparePoints)
-	for range 2 {
-		for i, p := range ring {
-			if p != start {
-				continue
-			}
-			if walk := slices.Concat(ring[i:], ring[:i]); compareRings(walk, least) < 0 {
-				least = walk
-			}
+	forward := leastRotation(ring)
+	slices.Reverse(ring)
+	return slices.MinFunc([]orb.Ring{forward, leastRotation(ring)}, compareRings)
+}
+
+// leastRotation takes linear time, even if a ring passes its least vertex many times.
+// Two candidate starts are compared, and the greater moves past what they had in common.
+func leastRotation(ring orb.Ring) orb.Ring {
+	n, start, rival := len(ring), 0, 1
+	for common := 0; rival < n && common < n; {
+		switch order := comparePoints(ring[(start+common)%n], ring[(rival+common)%n]); {
+		case order == 0:
+			common++
+		case order < 0:
+			rival, common = rival+common+1, 0
+		default:
+			start = max(start+common+1, rival)
+			rival, common = start+1, 0
 		}
-		slices.Reverse(ring)
 	}
-	return least
+	return slices.Concat(ring[start:], ring[:start])
 }
 
 func compareRings(a, b orb.Ring) int { return slices.CompareFunc(a, b, comparePoints) }

@@ -2,28 +2,20 @@ package boundary
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
 
 	"github.com/paulmach/orb"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// object is any GeoJSON object. orb's own decoder would read a missing or null
-// coordinate as zero, and cannot say where in a file a fault lies.
-type object struct {
-	Type        string
-	Features    []*object
-	Geometry    *object
-	Geometries  []*object
-	Coordinates json.RawMessage
-}
+// maxDepth is far beyond any real nesting of collections.
+const maxDepth = 32
 
-type position []*float64
+var errNoList = errors.New("must be a list")
 
 // InUTF8 returns a document as valid UTF-8, however an editor saved it.
 func InUTF8(data []byte) []byte {
@@ -31,111 +23,126 @@ func InUTF8(data []byte) []byte {
 	return bytes.ToValidUTF8(text, []byte("?"))
 }
 
+// document collects the polygons of a GeoJSON text as it streams by, and keeps nothing
+// else. orb's own decoder would read a missing or null coordinate as zero, and cannot
+// say where in a file a fault lies.
+type document struct {
+	*json.Decoder
+	polygons orb.MultiPolygon
+	// passedOver describes the last geometry that had no area.
+	passedOver string
+}
+
 // decode returns the checked polygons of a document, their rings left open.
 func decode(data []byte) (orb.MultiPolygon, error) {
 	data = InUTF8(data)
-	var root *object
-	if err := json.Unmarshal(data, &root); err != nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, fmt.Errorf("not JSON at line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
-		}
-		return nil, fmt.Errorf("not GeoJSON: %w", err)
+	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(data, &ignored{})); ok {
+		return nil, fmt.Errorf("not JSON at line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), syntax)
 	}
-	return root.polygons()
+	d := document{Decoder: json.NewDecoder(bytes.NewReader(data))}
+	if err := d.object(0); err != nil {
+		return nil, err
+	}
+	if len(d.polygons) == 0 {
+		return nil, fmt.Errorf("encloses no area: it needs a Polygon or a MultiPolygon, and has %s", cmp.Or(d.passedOver, "no geometry"))
+	}
+	return d.polygons, nil
 }
 
-func (o *object) polygons() (orb.MultiPolygon, error) {
-	if o == nil {
-		return nil, errors.New("no geometry")
+// ignored takes any JSON value.
+type ignored struct{}
+
+func (*ignored) UnmarshalJSON([]byte) error { return nil }
+
+// object reads any GeoJSON object, or null. Its members may come in any order.
+func (d *document) object(depth int) error {
+	switch open, err := d.Token(); {
+	case err != nil || open == nil:
+		return err
+	case open != json.Delim('{'):
+		return errors.New("not GeoJSON: must be an object with a type")
+	case depth > maxDepth:
+		return fmt.Errorf("collections are nested more than %d deep", maxDepth)
 	}
-	switch o.Type {
-	case "FeatureCollection":
-		return collect("feature", o.Features, (*object).polygons)
-	case "GeometryCollection":
-		return collect("geometry", o.Geometries, (*object).polygons)
-	case "Feature":
-		return o.Geometry.polygons()
+	var (
+		kind        string
+		coordinates json.RawMessage
+		child       = func() error { return d.object(depth + 1) }
+	)
+	for d.More() {
+		member, err := d.Token()
+		switch member {
+		case nil: // err says why
+		case "type":
+			if d.Decode(&kind) != nil {
+				err = errors.New("not GeoJSON: a type must be text")
+			}
+		case "features":
+			err = each(d.Decoder, "feature", child)
+		case "geometries":
+			err = each(d.Decoder, "geometry", child)
+		case "geometry":
+			err = child()
+		case "coordinates":
+			err = d.Decode(&coordinates)
+		default:
+			err = d.Decode(&ignored{})
+		}
+		if errors.Is(err, errNoList) {
+			return fmt.Errorf("not GeoJSON: %q must be a list", member)
+		} else if err != nil {
+			return err
+		}
+	}
+	if _, err := d.Token(); err != nil {
+		return err
+	}
+	return d.add(kind, json.NewDecoder(bytes.NewReader(coordinates)))
+}
+
+// add keeps what area an object's own coordinates enclose.
+func (d *document) add(kind string, coordinates *json.Decoder) (err error) {
+	addPolygon := func() error {
+		polygon, err := readPolygon(coordinates)
+		if polygon != nil {
+			d.polygons = append(d.polygons, polygon)
+		} else {
+			d.passedOver = "a polygon without three corners that are not in line"
+		}
+		return err
+	}
+	nesting := "[[[longitude, latitude], ...]]"
+	switch kind {
+	case "FeatureCollection", "Feature", "GeometryCollection":
+	case "Point", "MultiPoint", "LineString", "MultiLineString":
+		d.passedOver = "a " + kind
 	case "MultiPolygon":
-		var polygons [][][]position
-		if err := json.Unmarshal(o.Coordinates, &polygons); err != nil {
-			return nil, errors.New("a MultiPolygon's coordinates must be numbers nested as [[[[longitude, latitude], ...]]]")
-		}
-		return collect("polygon", polygons, toPolygon)
+		nesting, err = "["+nesting+"]", each(coordinates, "polygon", addPolygon)
 	case "Polygon":
-		var rings [][]position
-		if err := json.Unmarshal(o.Coordinates, &rings); err != nil {
-			return nil, errors.New("a Polygon's coordinates must be numbers nested as [[[longitude, latitude], ...]]")
-		}
-		return toPolygon(rings)
+		err = addPolygon()
+	default:
+		return fmt.Errorf("not GeoJSON: type %.40q is no geometry, Feature or FeatureCollection", kind)
 	}
-	return nil, fmt.Errorf("type %q is not Polygon, MultiPolygon, Feature or FeatureCollection", o.Type)
+	if errors.Is(err, errNoList) {
+		return fmt.Errorf("a %s's coordinates must be numbers nested as %s", kind, nesting)
+	}
+	return err
 }
 
-// collect joins what convert makes of each part, and names a part that fails.
-func collect[Part any, All ~[]E, E any](noun string, parts []Part, convert func(Part) (All, error)) (All, error) {
-	if len(parts) == 0 {
-		return nil, fmt.Errorf("empty: needs at least one %s", noun)
+// each calls read for every element of the list that comes next, and names one that
+// fails. A null is an empty list.
+func each(d *json.Decoder, noun string, read func() error) error {
+	switch open, err := d.Token(); {
+	case err == nil && open == nil:
+		return nil
+	case open != json.Delim('['):
+		return errNoList
 	}
-	var all All
-	for i, part := range parts {
-		converted, err := convert(part)
-		if err != nil {
-			return nil, fmt.Errorf("%s %d: %w", noun, i+1, err)
-		}
-		all = append(all, converted...)
-	}
-	return all, nil
-}
-
-func toPolygon(rings [][]position) (orb.MultiPolygon, error) {
-	polygon, err := collect("ring", rings, toRing)
-	if err != nil {
-		return nil, err
-	}
-	// A second outline in a hole's place would otherwise vanish without a word.
-	outline := polygon[0].Bound()
-	for i, hole := range polygon[1:] {
-		if outline.Union(hole.Bound()) != outline {
-			return nil, fmt.Errorf("ring %d: a hole must lie within ring 1; use a MultiPolygon for separate areas", i+2)
+	for i := 1; d.More(); i++ {
+		if err := read(); err != nil {
+			return fmt.Errorf("%s %d: %w", noun, i, err)
 		}
 	}
-	return orb.MultiPolygon{polygon}, nil
-}
-
-func toRing(positions []position) (orb.Polygon, error) {
-	ring, err := collect("position", positions, toPoint)
-	if err != nil {
-		return nil, err
-	}
-	ring = slices.Compact(ring)
-	if last := len(ring) - 1; ring[0] == ring[last] {
-		ring = ring[:last]
-	}
-	if len(ring) < 3 || !slices.ContainsFunc(ring, func(p orb.Point) bool { return side(ring[0], ring[1], p) != 0 }) {
-		return nil, errors.New("encloses no area: needs three corners that are not in line")
-	}
-	for i, from := range ring {
-		// An edge from -180 to 180 is no crossing: it is how to span the globe.
-		to := ring[(i+1)%len(ring)]
-		if span := math.Abs(to.Lon() - from.Lon()); span > 180 && span < 360 {
-			return nil, fmt.Errorf("the edge from %v to %v crosses the antimeridian: split the area into a MultiPolygon at longitude 180", from, to)
-		}
-	}
-	return orb.Polygon{ring}, nil
-}
-
-func toPoint(p position) (orb.Ring, error) {
-	if len(p) < 2 || p[0] == nil || p[1] == nil {
-		return nil, errors.New("needs a longitude and a latitude")
-	}
-	lon, lat := *p[0]+0, *p[1]+0 // adding zero turns -0 into 0, for the digest
-	switch {
-	case math.Abs(lon) > 360 || math.Abs(lat) > 360:
-		return nil, fmt.Errorf("[%.10g, %.10g] is not in degrees: convert projected coordinates to WGS 84 (EPSG:4326)", lon, lat)
-	case math.Abs(lon) <= 90 && 90 < math.Abs(lat) && math.Abs(lat) <= 180:
-		return nil, fmt.Errorf("[%g, %g] has latitude and longitude swapped: longitude (±180) comes first", lon, lat)
-	case math.Abs(lon) > 180 || math.Abs(lat) > 90:
-		return nil, fmt.Errorf("[%g, %g] is out of range: longitude (±180) comes first, then latitude (±90)", lon, lat)
-	}
-	return orb.Ring{{lon, lat}}, nil
+	_, err := d.Token()
+	return err
 }

@@ -1,6 +1,10 @@
 package boundary
 
-import "github.com/paulmach/orb"
+import (
+	"iter"
+
+	"github.com/paulmach/orb"
+)
 
 const (
 	// edgeCopies bounds the index's size: on average an edge is filed in this
@@ -23,29 +27,45 @@ type edge struct {
 	polygon   int
 }
 
-func newIndex(polygons orb.MultiPolygon, bound orb.Bound) index {
-	var (
-		edges []edge
-		rise  float64
-	)
-	for id, polygon := range polygons {
-		for _, ring := range polygon {
-			for i, low := range ring {
-				high := ring[(i+1)%len(ring)]
-				if low.Lat() > high.Lat() {
-					low, high = high, low
+func edgesOf(polygons orb.MultiPolygon) iter.Seq[edge] {
+	return func(yield func(edge) bool) {
+		for id, polygon := range polygons {
+			for _, ring := range polygon {
+				for i, low := range ring {
+					high := ring[(i+1)%len(ring)]
+					if low.Lat() > high.Lat() {
+						low, high = high, low
+					}
+					if !yield(edge{low, high, id}) {
+						return
+					}
 				}
-				edges = append(edges, edge{low, high, id})
-				rise += high.Lat() - low.Lat()
 			}
 		}
+	}
+}
+
+func newIndex(polygons orb.MultiPolygon, bound orb.Bound) index {
+	var edges, rise float64
+	for e := range edgesOf(polygons) {
+		edges, rise = edges+1, rise+e.high.Lat()-e.low.Lat()
 	}
 
 	// Small islands far apart rise little, yet must not ask for countless bands.
 	rise = max(rise, bound.Top()-bound.Bottom(), minRise)
-	x := index{south: bound.Bottom(), bandsPerDegree: edgeCopies * float64(len(edges)) / rise}
+	x := index{south: bound.Bottom(), bandsPerDegree: edgeCopies * edges / rise}
 	x.bands = make([][]edge, x.band(bound.Top())+1)
-	for _, e := range edges {
+	// Bands that grew as they filled would take twice the memory.
+	sizes := make([]int, len(x.bands))
+	for e := range edgesOf(polygons) {
+		for band := x.band(e.low.Lat()); band <= x.band(e.high.Lat()); band++ {
+			sizes[band]++
+		}
+	}
+	for band, size := range sizes {
+		x.bands[band] = make([]edge, 0, size)
+	}
+	for e := range edgesOf(polygons) {
 		for band := x.band(e.low.Lat()); band <= x.band(e.high.Lat()); band++ {
 			x.bands[band] = append(x.bands[band], e)
 		}
