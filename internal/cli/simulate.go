@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"github.com/onecab/onecab/internal/money"
 	"github.com/onecab/onecab/internal/simulate"
 	"github.com/onecab/onecab/internal/tripfile"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
 // simulation is the result of onecab simulate.
@@ -41,23 +43,24 @@ func (a *app) simulate() *cobra.Command {
 		if speed != 0 && !(speed >= 0.001) { // NaN too
 			return errors.New("--speed must be 0, or at least 0.001")
 		}
-		file, err := readTrips(args[0], options)
+		file, err := readTrips(ctx, args[0], options)
 		if err != nil {
 			return err
 		}
-		rides, err := simulate.Plan(ctx, c, file, unit)
+		defer file.Close()
+		plan, err := simulate.NewPlan(ctx, c, file, unit)
 		if err != nil {
 			return err
 		}
-		if i := slices.IndexFunc(rides, func(r simulate.Ride) bool { return !r.City.GetTest() }); i >= 0 {
-			if err := a.confirm(ctx, "%s is not a test city, and bookings are never deleted. Book %d rides?", rides[i].City.GetId(), len(rides)); err != nil {
+		if i := slices.IndexFunc(plan.Cities, func(city *onecabv1.City) bool { return !city.GetTest() }); i >= 0 {
+			if err := a.confirm(ctx, "%s is not a test city, and bookings are never deleted. Book %d rides?", plan.Cities[i].GetId(), plan.Count); err != nil {
 				return err
 			}
 		}
 
 		began, run := time.Now(), simulate.New(c, speed)
-		bar := a.progressBar(len(rides), "rides")
-		if err := errors.Join(run.Run(ctx, rides, func() { _ = bar.Add(1) }), bar.Exit()); err != nil {
+		bar := a.progressBar(plan.Count, "rides")
+		if err := errors.Join(run.Replay(ctx, plan.Rides(), func() { _ = bar.Add(1) }), bar.Exit()); err != nil {
 			return err
 		}
 		result := simulation{
@@ -80,15 +83,16 @@ func (a *app) simulate() *cobra.Command {
 	return cmd
 }
 
-func readTrips(path string, options tripfile.Options) (*tripfile.File, error) {
+func readTrips(ctx context.Context, path string, options tripfile.Options) (*tripfile.File, error) {
 	text, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = text.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = text.Close() })() // a long file takes a while
 	file, err := tripfile.Read(text, options)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return nil, fmt.Errorf("%s: %w", path, cmp.Or(context.Cause(ctx), err))
 	}
 	return file, nil
 }

@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -16,38 +17,52 @@ import (
 	"github.com/onecab/onecab/pkg/client"
 )
 
-// outlineTimeout is how long an outline is worth waiting for.
-const outlineTimeout = 10 * time.Second
+const (
+	// outlineTimeout is how long an outline is worth waiting for.
+	outlineTimeout = 10 * time.Second
+	maxAsked       = 1 << 16
+)
 
-// locate returns the ID of the city that each trip starts in, or "". It asks the
-// cluster only about the points that the outlines leave open.
-func locate(ctx context.Context, c *cluster.Cluster, cities []*onecabv1.City, trips []tripfile.Trip) ([]*string, error) {
-	outlines := fetchAtlas(ctx, c.Any(), cities)
-	located := make([]*string, len(trips))
+// locator asks the cluster only about the points that the outlines leave open.
+type locator struct {
+	cluster  *cluster.Cluster
+	outlines atlas
 	// Some cities publish only the centres of their districts, so points repeat.
-	asked := map[orb.Point]*string{}
+	asked map[orb.Point]*string
+}
+
+func newLocator(ctx context.Context, c *cluster.Cluster, cities []*onecabv1.City) *locator {
+	return &locator{cluster: c, outlines: fetchAtlas(ctx, c.Any(), cities), asked: map[orb.Point]*string{}}
+}
+
+// locate returns the ID of the city that each trip starts in, or "".
+func (l *locator) locate(ctx context.Context, trips []tripfile.Trip) ([]*string, error) {
+	if len(l.asked) > maxAsked {
+		clear(l.asked)
+	}
+	located := make([]*string, len(trips))
 	group, asking := errgroup.WithContext(ctx)
 	group.SetLimit(flatOut)
 	for i := 0; i < len(trips) && asking.Err() == nil; i++ {
 		p := trips[i].Pickup
-		if id, sure := outlines.locate(p); sure {
+		if id, sure := l.outlines.locate(p); sure {
 			located[i] = &id
 			continue
 		}
-		if asked[p] == nil {
+		if l.asked[p] == nil {
 			id := new(string)
-			asked[p] = id
+			l.asked[p] = id
 			group.Go(func() (err error) {
-				*id, err = resolve(asking, c.Backend(""), p)
+				*id, err = resolve(asking, l.cluster.Backend(""), p)
 				return err
 			})
 		}
-		located[i] = asked[p]
+		located[i] = l.asked[p]
 	}
-	if err := group.Wait(); err != nil {
+	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
 		return nil, err
 	}
-	return located, ctx.Err()
+	return located, nil
 }
 
 func resolve(ctx context.Context, api *client.Client, p orb.Point) (city string, err error) {

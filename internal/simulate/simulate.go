@@ -7,8 +7,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"iter"
 	mathrand "math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -50,10 +52,11 @@ type Simulation struct {
 	cluster *cluster.Cluster
 	speed   float64
 	name    string
+	fleets  map[string]*fleet // by city
+	riders  int               // so far; they are numbered from 0
 
 	mu      sync.Mutex
 	rides   map[string]*progress // by rider
-	fleets  map[string]*fleet    // by city
 	first   time.Time            // the earliest booking, by its owner's clock
 	errors  map[string]int
 	drivers sync.WaitGroup
@@ -77,33 +80,53 @@ func New(c *cluster.Cluster, speed float64) *Simulation {
 // If ctx ends first, it calls off those under way. It fails if the cluster stops
 // answering.
 func (s *Simulation) Run(ctx context.Context, rides []Ride, done func()) error {
+	slices.SortStableFunc(rides, func(a, b Ride) int { return a.Start.Compare(b.Start) })
+	return s.Replay(ctx, func(yield func(Ride, error) bool) {
+		for _, r := range rides {
+			if !yield(r, nil) {
+				return
+			}
+		}
+	}, done)
+}
+
+// Replay is Run for rides that come in order. It holds only those under way.
+func (s *Simulation) Replay(ctx context.Context, rides iter.Seq2[Ride, error], done func()) error {
 	shift, endShift := context.WithCancel(context.WithoutCancel(ctx))
 	defer s.drivers.Wait()
 	defer endShift()
-	for _, r := range rides {
-		if id := r.City.GetId(); s.fleets[id] == nil {
-			s.fleets[id] = s.newFleet(shift, r.City)
-		}
-	}
-
 	group, ctx := errgroup.WithContext(ctx)
 	if group.SetLimit(maxRides); s.speed == 0 {
 		group.SetLimit(flatOut)
 	}
-	slices.SortStableFunc(rides, func(a, b Ride) int { return a.Start.Compare(b.Start) })
-	due := time.Now()
-	for i, r := range rides {
-		due = due.Add(s.scale(min(r.Start.Sub(rides[max(0, i-1)].Start), maxGap)))
+	var due, previous time.Time
+	for r, err := range rides {
+		if err != nil {
+			group.Go(func() error { return err })
+			break
+		}
+		if due.IsZero() {
+			due, previous = time.Now(), r.Start
+		}
+		due, previous = due.Add(s.scale(min(r.Start.Sub(previous), maxGap))), r.Start
 		if wake.Sleep(ctx, time.Until(due)) != nil {
 			break
 		}
+		city := r.City.GetId()
+		if s.fleets[city] == nil {
+			s.fleets[city] = s.newFleet(shift, r.City)
+		}
+		f, n := s.fleets[city], s.riders
+		s.riders++
 		group.Go(func() error {
 			defer done()
-			return s.ride(ctx, i, r)
+			return s.ride(ctx, f, n, r)
 		})
 	}
 	return group.Wait()
 }
+
+func (s *Simulation) riderPrefix() string { return s.name + "-rider-" }
 
 func (s *Simulation) scale(d time.Duration) time.Duration {
 	if s.speed == 0 {
@@ -113,8 +136,8 @@ func (s *Simulation) scale(d time.Duration) time.Duration {
 }
 
 // ride is one rider's part: book, and wait for the ride to end.
-func (s *Simulation) ride(ctx context.Context, n int, r Ride) error {
-	f, rider := s.fleets[r.City.GetId()], fmt.Sprintf("%s-rider-%d", s.name, n)
+func (s *Simulation) ride(ctx context.Context, f *fleet, n int, r Ride) error {
+	rider := s.riderPrefix() + strconv.Itoa(n)
 	p := &progress{r, make(chan struct{}, 1), make(chan struct{}, 1)}
 	s.mu.Lock()
 	s.rides[rider] = p

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strconv"
+	"strings"
 
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/paging"
@@ -26,11 +28,15 @@ type Tally struct {
 // Tally reads the run's bookings back. Call it after Run.
 func (s *Simulation) Tally(ctx context.Context) (Tally, error) {
 	t := Tally{Unfinished: map[string]int{}, Errors: maps.Clone(s.errors)}
-	bookingsOf := map[string]int{}
+	bookingsOf := make([]uint8, s.riders) // by number, as a month has millions of riders
 	for city, f := range s.fleets {
 		missing, err := paging.Run{City: city, VehicleType: s.name, Began: s.first}.Walk(ctx, f.api, func(b *onecabv1.Booking) {
-			bookingsOf[b.GetRiderId()]++
-			t.count(b, bookingsOf[b.GetRiderId()])
+			nth := uint8(1)
+			if n, err := strconv.Atoi(strings.TrimPrefix(b.GetRiderId(), s.riderPrefix())); err == nil && 0 <= n && n < s.riders {
+				bookingsOf[n] = min(bookingsOf[n]+1, 3)
+				nth = bookingsOf[n]
+			}
+			t.count(b, nth)
 		})
 		if err != nil {
 			return t, err
@@ -42,7 +48,7 @@ func (s *Simulation) Tally(ctx context.Context) (Tally, error) {
 	return t, nil
 }
 
-func (t *Tally) count(b *onecabv1.Booking, nthOfRider int) {
+func (t *Tally) count(b *onecabv1.Booking, nthOfRider uint8) {
 	if t.Booked++; nthOfRider == 2 {
 		t.Duplicates++
 	}

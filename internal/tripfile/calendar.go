@@ -24,16 +24,14 @@ func (o dateOrder) String() string {
 // dottedDate is written day first wherever it is written.
 var dottedDate = regexp.MustCompile(`^\d\d?\. ?\d\d?\.`)
 
-// calendar works out a file's date order in one pass. Until a date proves the
-// order, trips are scheduled month first and the other reading is kept aside.
+// calendar works out a file's date order in one pass, and keeps no trip.
 type calendar struct {
-	order     dateOrder
+	order     dateOrder // month first until it is known
 	known     bool
-	proof     sighting        // the date that proved the order; zero if Options gave it
-	doubt     sighting        // the first date that reads both ways
-	undecided []undecidedTrip // read day first
-	scheduled int             // how many trips have a start
-	year      *yearQuestion   // nil once the year is known to stand where order says
+	proof     sighting // the date that proved the order; zero if Options gave it
+	undecided undecidedTrips
+	scheduled int           // how many trips have a start
+	year      *yearQuestion // nil once the year is known to stand where order says
 }
 
 type sighting struct {
@@ -41,15 +39,24 @@ type sighting struct {
 	text string
 }
 
-// undecidedTrip is another reading of the trip at index.
-type undecidedTrip struct {
-	index    int
-	start    time.Time
-	duration time.Duration
+// undecidedTrips sums up what reading day first would do to the trips that it changes.
+type undecidedTrips struct {
+	count  int
+	first  sighting
+	shift  time.Duration // of the first one's start
+	uneven bool          // another moves by more or less
+	// shortened is set if a trip past midnight ends the next day when read day first,
+	// and so a month later when read month first.
+	shortened bool
 }
 
-func (u undecidedTrip) apply(trips []Trip) {
-	trips[u.index].Start, trips[u.index].Duration = u.start, u.duration
+func (u *undecidedTrips) add(at sighting, ifMonthFirst, ifDayFirst timing) {
+	shift := ifDayFirst.start.Sub(ifMonthFirst.start)
+	if u.count++; u.count == 1 {
+		u.first, u.shift = at, shift
+	}
+	u.uneven = u.uneven || shift != u.shift
+	u.shortened = u.shortened || ifDayFirst.duration > 0 && ifDayFirst.duration < min(24*time.Hour, ifMonthFirst.duration)
 }
 
 func newCalendar(order string) (*calendar, error) {
@@ -85,90 +92,58 @@ func (c *calendar) observe(s stamp, line int) error {
 	return nil
 }
 
-// schedule sets the times of the trip that will stand at index, and reports
-// whether its start may be readable. If settle gives it none after all, it is not.
-func (c *calendar) schedule(trip *Trip, index int, start, end stamp) bool {
-	trip.Start, trip.Duration = span(start, end, c.order)
-	if trip.Start.IsZero() && (c.year == nil || start.readings[yearFirst].IsZero()) {
-		return false
+// schedule returns a trip's timing under each order, and reports whether its start may
+// be readable. If the order that is settled on gives it none after all, it is not.
+func (c *calendar) schedule(line int, start, end stamp) (timings [orderCount]timing, readable bool) {
+	for order := range orderCount {
+		timings[order] = span(start, end, order)
 	}
-	if c.year != nil && !c.year.weigh(index, trip.Line, start, end) {
+	current := timings[c.order]
+	if current.start.IsZero() && (c.year == nil || timings[yearFirst].start.IsZero()) {
+		return timings, false
+	}
+	at := sighting{line, start.text}
+	if c.year != nil && (!start.unambiguous() || !end.unambiguous()) && !c.year.weigh(at, timings) {
 		c.year = nil
 	}
-	if trip.Start.IsZero() {
-		return true
+	if current.start.IsZero() {
+		return timings, true
 	}
-	if c.scheduled++; c.known {
-		return true
+	c.scheduled++
+	if other := timings[dayFirst]; !c.known && (!other.start.Equal(current.start) || other.duration != current.duration) {
+		c.undecided.add(at, current, other)
 	}
-	if other, duration := span(start, end, dayFirst); !other.Equal(trip.Start) || duration != trip.Duration {
-		c.undecided = append(c.undecided, undecidedTrip{index, other, duration})
-		if c.doubt.line == 0 {
-			c.doubt = sighting{trip.Line, start.text}
-		}
-	}
-	return true
+	return timings, true
 }
 
-func span(start, end stamp, order dateOrder) (time.Time, time.Duration) {
+func span(start, end stamp, order dateOrder) timing {
 	from, to := start.readings[order], end.readings[order]
 	if !to.After(from) {
-		return from, 0
+		return timing{start: from}
 	}
-	return from, to.Sub(from)
+	return timing{from, to.Sub(from)}
 }
 
-// settle corrects the trips that were scheduled before the order was known.
-func (c *calendar) settle(trips []Trip) error {
+// settle returns the order, once every trip has been scheduled.
+func (c *calendar) settle() (dateOrder, error) {
 	orders := "--date-order dmy or --date-order mdy"
 	if c.year != nil {
-		if first, err := c.year.settle(trips); first || err != nil {
-			return err
+		if first, err := c.year.judge(); first || err != nil {
+			return yearFirst, err
 		}
 		if c.year.fitsEveryDate() {
 			orders += ", or --date-order ymd if the year is first"
 		}
 	}
-	switch {
-	case c.known || len(c.undecided) == 0:
-	case dottedDate.MatchString(c.doubt.text):
-		c.order = dayFirst
-	case c.changesGaps(trips):
-		return fmt.Errorf("line %d: %q could be day first or month first, and no date in the file settles it; pass %s",
-			c.doubt.line, c.doubt.text, orders)
-	case c.shortensTrips(trips):
-		c.order = dayFirst
+	switch u := c.undecided; {
+	case c.known || u.count == 0:
+	case dottedDate.MatchString(u.first.text):
+		return dayFirst, nil
+	case u.uneven || u.shift != 0 && u.count < c.scheduled: // the gaps between trips would change
+		return c.order, fmt.Errorf("line %d: %q could be day first or month first, and no date in the file settles it; pass %s",
+			u.first.line, u.first.text, orders)
+	case u.shortened:
+		return dayFirst, nil
 	}
-	if c.order == dayFirst {
-		for _, u := range c.undecided {
-			u.apply(trips)
-		}
-	}
-	return nil
-}
-
-// changesGaps reports whether reading day first would move some trips further
-// than others. A trip that is not undecided does not move.
-func (c *calendar) changesGaps(trips []Trip) bool {
-	var shift time.Duration
-	if first := c.undecided[0]; len(c.undecided) == c.scheduled {
-		shift = first.start.Sub(trips[first.index].Start)
-	}
-	for _, u := range c.undecided {
-		if u.start.Sub(trips[u.index].Start) != shift {
-			return true
-		}
-	}
-	return false
-}
-
-// shortensTrips reports whether a trip past midnight ends the next day when read
-// day first, and so a month later when read month first.
-func (c *calendar) shortensTrips(trips []Trip) bool {
-	for _, u := range c.undecided {
-		if u.duration > 0 && u.duration < min(24*time.Hour, trips[u.index].Duration) {
-			return true
-		}
-	}
-	return false
+	return c.order, nil
 }

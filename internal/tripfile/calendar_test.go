@@ -53,8 +53,8 @@ func TestDateOrderIsNotGuessed(t *testing.T) {
 	}
 }
 
-func TestLateProofCorrectsEveryBlock(t *testing.T) {
-	const early = 2*tripsPerBlock + 1
+func TestLateProofCorrectsEveryRun(t *testing.T) {
+	const early = 1000
 	f := mustRead(t, plainHeader+strings.Repeat(points+",3/4/2014\n", early)+points+",13/4/2014\n", Options{})
 	require.Len(t, f.Trips, early+1)
 	for i, trip := range f.Trips {

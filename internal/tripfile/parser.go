@@ -5,15 +5,10 @@ import (
 	"errors"
 	"io"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/paulmach/orb"
 )
-
-// tripsPerBlock sizes the blocks that trips are collected in. One growing slice
-// would copy a gigabyte of trips several times over.
-const tripsPerBlock = 1 << 14
 
 const unreadableTime = "pickup time is unreadable"
 
@@ -22,46 +17,40 @@ type parser struct {
 	rows  *table
 	dates *calendar
 	file  *File
-	full  [][]Trip
-	block []Trip
 }
 
-func (p *parser) parse() (*File, error) {
+func (p *parser) parse() error {
 	for {
 		r, err := p.rows.next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
 		p.file.Rows++
 		cause, err := p.add(r)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if cause != "" {
 			p.file.Skip(cause, r.line)
 		}
 	}
-	p.file.Trips = slices.Concat(append(p.full, p.block)...)
-	if err := p.dates.settle(p.file.Trips); err != nil {
-		return nil, err
+	order, err := p.dates.settle()
+	if err != nil {
+		return err
 	}
-	if p.rows.header.has(pickupTime) {
-		p.dropUnscheduled()
-	}
-	return p.file, nil
+	return p.file.trips.sort(order, p.keepScheduled)
 }
 
-// dropUnscheduled skips the trips whose dates do not exist in the file's order.
-func (p *parser) dropUnscheduled() {
-	p.file.Trips = slices.DeleteFunc(p.file.Trips, func(trip Trip) bool {
-		if trip.Start.IsZero() {
-			p.file.Skip(unreadableTime, trip.Line)
-		}
-		return trip.Start.IsZero()
-	})
+// keepScheduled skips a trip whose date does not exist in the file's order.
+func (p *parser) keepScheduled(trip Trip) bool {
+	if trip.Start.IsZero() && p.rows.header.has(pickupTime) {
+		p.file.Skip(unreadableTime, trip.Line)
+		return false
+	}
+	return true
 }
 
 // add keeps the trip in r, or returns the cause that makes r unusable.
@@ -80,21 +69,18 @@ func (p *parser) add(r row) (cause string, err error) {
 		return cause, nil
 	}
 
-	trip := Trip{Line: r.line, Pickup: pickup, Dropoff: dropoff}
-	trip.Fare = parseFare(r.cell(fare), strings.Contains(r.cell(pickupLat), ","))
+	trip := record{line: r.line, pickup: pickup, dropoff: dropoff}
+	trip.fare = parseFare(r.cell(fare), strings.Contains(r.cell(pickupLat), ","))
 	if r.header.has(pickupTime) {
 		if start.text == "" {
 			return "pickup time is missing", nil
 		}
-		if !p.dates.schedule(&trip, len(p.full)*tripsPerBlock+len(p.block), start, end) {
+		var readable bool
+		if trip.timings, readable = p.dates.schedule(r.line, start, end); !readable {
 			return unreadableTime, nil
 		}
 	}
-	if len(p.block) == tripsPerBlock {
-		p.full, p.block = append(p.full, p.block), make([]Trip, 0, tripsPerBlock)
-	}
-	p.block = append(p.block, trip)
-	return "", nil
+	return "", p.file.trips.add(trip)
 }
 
 // stamp reads a time, with its date from another column if it has none itself.

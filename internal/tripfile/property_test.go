@@ -72,7 +72,7 @@ func TestTripsSurviveAnyDialect(t *testing.T) {
 
 		f, err := Read(text, Options{})
 		require.NoError(t, err)
-		require.Equal(t, want, f.Trips)
+		require.Equal(t, want, contentOf(t, f).Trips)
 	})
 }
 
@@ -86,10 +86,11 @@ func FuzzRead(f *testing.F) {
 			require.Nil(t, file)
 			return
 		}
-		require.Equal(t, file.Rows, len(file.Trips)+file.Skipped())
+		trips := contentOf(t, file).Trips
+		require.Equal(t, file.Rows, len(trips)+file.Skipped())
 		_, timed := file.Columns["pickup-time"]
 		line := 1
-		for _, trip := range file.Trips {
+		for _, trip := range trips {
 			require.Greater(t, trip.Line, line)
 			line = trip.Line
 			for _, p := range []orb.Point{trip.Pickup, trip.Dropoff} {

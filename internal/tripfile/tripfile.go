@@ -4,6 +4,7 @@ package tripfile
 
 import (
 	"io"
+	"iter"
 	"slices"
 	"time"
 
@@ -47,19 +48,22 @@ const linesPerSkip = 5
 
 // File is the content of a trip file.
 type File struct {
-	// Trips is in file order.
-	Trips []Trip
 	// Rows counts the rows below the header that are not blank.
 	Rows int
 	// Skips has one entry for each cause, in the order they were first met.
 	Skips []Skip
 	// Columns maps each role that was found to the header chosen for it.
 	Columns map[string]string
+
+	trips spool
 }
 
 // Read reads a whole trip file. It counts unusable rows in File.Skips, and
 // fails when it could only go on by guessing or the file is past a size limit.
-func Read(r io.Reader, opts Options) (*File, error) {
+// A long file's trips go to a temporary file, which Close releases.
+func Read(r io.Reader, opts Options) (*File, error) { return read(r, opts, tripsPerRun) }
+
+func read(r io.Reader, opts Options, runLength int) (*File, error) {
 	dates, err := newCalendar(opts.DateOrder)
 	if err != nil {
 		return nil, err
@@ -74,10 +78,21 @@ func Read(r io.Reader, opts Options) (*File, error) {
 	p := parser{
 		rows:  rows,
 		dates: dates,
-		file:  &File{Skips: []Skip{}, Columns: rows.header.chosen()},
+		file:  &File{Skips: []Skip{}, Columns: rows.header.chosen(), trips: spool{runLength: runLength}},
 	}
-	return p.parse()
+	if err := p.parse(); err != nil {
+		p.file.Close()
+		return nil, err
+	}
+	return p.file, nil
 }
+
+// Trips yields the usable rows by their starts, and then by their lines. It ends at the
+// first error, and can be walked again.
+func (f *File) Trips() iter.Seq2[Trip, error] { return f.trips.merged() }
+
+// Close releases the trips.
+func (f *File) Close() { f.trips.close() }
 
 // Skip counts the row at line as unusable. It leaves Trips as it is.
 func (f *File) Skip(cause string, line int) {

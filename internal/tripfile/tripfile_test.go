@@ -3,6 +3,9 @@ package tripfile
 import (
 	"errors"
 	"io"
+	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -28,11 +31,75 @@ func plainTrip(line int) Trip {
 	}
 }
 
-func mustRead(t *testing.T, text string, opts Options) *File {
+// content is a file with its trips in the order of their lines.
+type content struct {
+	*File
+	Trips []Trip
+}
+
+func contentOf(t require.TestingT, f *File) content {
+	c := content{File: f}
+	for trip, err := range f.Trips() {
+		require.NoError(t, err)
+		c.Trips = append(c.Trips, trip)
+	}
+	require.True(t, slices.IsSortedFunc(c.Trips, compareTrips))
+	slices.SortFunc(c.Trips, func(a, b Trip) int { return a.Line - b.Line })
+	return c
+}
+
+// mustRead uses short runs, so that even a few trips go through the temporary file.
+func mustRead(t *testing.T, text string, opts Options) content {
 	t.Helper()
-	f, err := Read(strings.NewReader(text), opts)
+	f, err := read(strings.NewReader(text), opts, 2+len(text)/1000)
 	require.NoError(t, err)
-	return f
+	defer f.Close()
+	return contentOf(t, f)
+}
+
+// repeating is an endless text.
+type repeating struct {
+	text string
+	at   int
+}
+
+func (r *repeating) Read(p []byte) (int, error) {
+	n := copy(p, r.text[r.at:])
+	r.at = (r.at + n) % len(r.text)
+	return n, nil
+}
+
+func TestMemoryDoesNotGrowWithTheFile(t *testing.T) {
+	const rows, row = 100_000, points + ",03/04/16 10:00\n" // which reads in all three orders
+	live := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before := live()
+	f, err := read(io.MultiReader(strings.NewReader(plainHeader), io.LimitReader(&repeating{text: row}, rows*int64(len(row)))), Options{}, rows/20)
+	require.NoError(t, err)
+	defer f.Close()
+	assert.Less(t, live()-before, int64(10*rows))
+	assert.Len(t, contentOf(t, f).Trips, rows)
+}
+
+func TestEndlessInputIsRefused(t *testing.T) {
+	for start, want := range map[string]string{"": "no header row", "\x1f\x8b": "not Parquet, a workbook or an archive", plainHeader: "limit of 1 MiB"} {
+		_, err := Read(io.MultiReader(strings.NewReader(start), &repeating{text: strings.Repeat("x", 1000)}), Options{})
+		assert.ErrorContains(t, err, want)
+	}
+	_, err := Read(io.MultiReader(strings.NewReader(plainHeader+`"`), &repeating{text: plainRow}), Options{})
+	assert.ErrorContains(t, err, "a quote that is not closed")
+}
+
+func TestATemporaryFolderIsNeededOnlyForLongFiles(t *testing.T) {
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
+	_, err := read(strings.NewReader(plainHeader+plainRow), Options{}, 2)
+	require.NoError(t, err)
+	_, err = read(strings.NewReader(plainHeader+plainRow+plainRow), Options{}, 2)
+	assert.ErrorContains(t, err, "set TMPDIR")
 }
 
 func TestPublishedLayouts(t *testing.T) {
@@ -138,7 +205,7 @@ func TestSpreadsheetForms(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			f, err := Read(iotest.OneByteReader(strings.NewReader(tc.text)), Options{})
 			require.NoError(t, err)
-			assert.Equal(t, []Trip{plainTrip(tc.line)}, f.Trips)
+			assert.Equal(t, []Trip{plainTrip(tc.line)}, contentOf(t, f).Trips)
 			assert.Equal(t, 1, f.Rows)
 		})
 	}
@@ -261,7 +328,7 @@ func BenchmarkRead(b *testing.B) {
 	for b.Loop() {
 		f, err := Read(strings.NewReader(text), Options{})
 		require.NoError(b, err)
-		require.Len(b, f.Trips, rows)
+		require.Equal(b, rows, f.Rows-f.Skipped())
 	}
 	b.ReportMetric(float64(b.N*rows)/b.Elapsed().Seconds(), "rows/s")
 }

@@ -9,7 +9,7 @@ const (
 	nearlyAYear = 360 * 24 * time.Hour
 	// manyYears is more than a file of trips is believed to cover, if it can be read otherwise.
 	manyYears = 10
-	// maxMisfits dates that cannot be year first close the question, which saves memory.
+	// maxMisfits dates that cannot be year first close the question.
 	maxMisfits = 1000
 )
 
@@ -18,9 +18,8 @@ const (
 // compares the whole readings: the wrong one turns days into years.
 type yearQuestion struct {
 	spreads [orderCount]spread
-	doubt   sighting        // the first date that can be year first
-	misfits int             // how many cannot
-	trips   []undecidedTrip // read year first
+	doubt   sighting // the first date that can be year first
+	misfits int      // how many cannot
 }
 
 // spread describes the trips under one date order.
@@ -48,36 +47,21 @@ func (s *spread) add(start time.Time, duration time.Duration) {
 
 func (s *spread) width() time.Duration { return s.latest.Sub(s.earliest) }
 
-// weigh takes in the trip that will stand at index, and reports whether the year
-// may still be first.
-func (q *yearQuestion) weigh(index, line int, start, end stamp) bool {
-	if start.unambiguous() && end.unambiguous() {
-		return true
+// weigh takes in a trip whose dates are ambiguous, and reports whether the year may
+// still be first.
+func (q *yearQuestion) weigh(at sighting, timings [orderCount]timing) bool {
+	for order, t := range timings {
+		q.spreads[order].add(t.start, t.duration)
 	}
-	for order := range orderCount {
-		q.spreads[order].add(span(start, end, order))
-	}
-	from, duration := span(start, end, yearFirst)
-	q.trips = append(q.trips, undecidedTrip{index, from, duration})
-	if from.IsZero() {
+	if timings[yearFirst].start.IsZero() {
 		q.misfits++
 	} else if q.doubt.line == 0 {
-		q.doubt = sighting{line, start.text}
+		q.doubt = at
 	}
 	return q.misfits < maxMisfits
 }
 
 func (q *yearQuestion) fitsEveryDate() bool { return q.misfits == 0 }
-
-// settle reports whether the year is first, and if so corrects the trips.
-func (q *yearQuestion) settle(trips []Trip) (first bool, err error) {
-	if first, err = q.judge(); first {
-		for _, u := range q.trips {
-			u.apply(trips)
-		}
-	}
-	return first, err
-}
 
 // judge applies the rules in docs/trip-files.md.
 func (q *yearQuestion) judge() (yearIsFirst bool, err error) {

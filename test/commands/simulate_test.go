@@ -6,10 +6,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
-	"github.com/paulmach/orb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
@@ -65,17 +65,22 @@ func TestPlanLocatesPickupsAsTheServerDoes(t *testing.T) {
 		own.Cities = append(own.Cities, west, east)
 	})
 	var (
-		trips []tripfile.Trip
+		trips = "pickup_lat,pickup_lon,dropoff_lat,dropoff_lon\n"
 		want  []string
 	)
-	for i, lon := range []float64{9.9999999, 10, 10.5, 10.9999999, 11, 11, 11.0000001, 12, 12.0000001} {
-		trips = append(trips, tripfile.Trip{Line: i + 2, Pickup: orb.Point{lon, 10.5}})
+	for _, lon := range []float64{9.9999999, 10, 10.5, 10.9999999, 11, 11, 11.0000001, 12, 12.0000001} {
+		trips += fmt.Sprintf("10.5,%v,1,1\n", lon)
 		if res, err := c.At(tc.India).ResolveCity(tc.Context(t), &onecabv1.ResolveCityRequest{Point: client.Point(10.5, lon)}); err == nil {
 			want = append(want, res.GetCities()[0].GetId())
 		}
 	}
 	require.Equal(t, slices.Concat(slices.Repeat([]string{"west"}, 5), []string{"east", "east"}), want)
 
+	read := func() *tripfile.File {
+		file, err := tripfile.Read(strings.NewReader(trips), tripfile.Options{})
+		require.NoError(t, err)
+		return file
+	}
 	for name, want := range map[string]struct {
 		tokens cluster.Tokens
 		asked  int32
@@ -86,8 +91,8 @@ func TestPlanLocatesPickupsAsTheServerDoes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var asked atomic.Int32
-			file := &tripfile.File{Trips: trips}
-			rides, err := simulate.Plan(tc.Context(t), relay(t, c, want.tokens, func(method string, forward func() error) error {
+			file := read()
+			plan, err := simulate.NewPlan(tc.Context(t), relay(t, c, want.tokens, func(method string, forward func() error) error {
 				if method == "ResolveCity" {
 					asked.Add(1)
 				}
@@ -95,7 +100,8 @@ func TestPlanLocatesPickupsAsTheServerDoes(t *testing.T) {
 			}), file, "USD")
 			require.NoError(t, err)
 			var cities []string
-			for _, r := range rides {
+			for r, err := range plan.Rides() {
+				require.NoError(t, err)
 				cities = append(cities, r.City.GetId())
 			}
 			assert.Equal(t, want.cities, cities)
@@ -107,12 +113,12 @@ func TestPlanLocatesPickupsAsTheServerDoes(t *testing.T) {
 	t.Run("it stops when interrupted", func(t *testing.T) {
 		ctx, interrupt := context.WithCancel(tc.Context(t))
 		defer interrupt()
-		_, err := simulate.Plan(ctx, relay(t, c, c.Tokens, func(method string, forward func() error) error {
+		_, err := simulate.NewPlan(ctx, relay(t, c, c.Tokens, func(method string, forward func() error) error {
 			if method == "GetCityMap" {
 				interrupt()
 			}
 			return forward()
-		}), &tripfile.File{Trips: trips}, "USD")
+		}), read(), "USD")
 		require.ErrorIs(t, err, context.Canceled)
 	})
 }
