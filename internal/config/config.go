@@ -62,7 +62,7 @@ type Payments struct {
 	StripeURL         string  `mapstructure:"stripe_url"`
 	SandboxURL        string  `mapstructure:"sandbox_url"` // for test cities
 	HoldMarginPercent int64   `mapstructure:"hold_margin_percent"`
-	CallsPerSecond    float64 `mapstructure:"calls_per_second"`
+	CallsPerSecond    float64 `mapstructure:"calls_per_second"` // to each endpoint
 }
 
 // Default returns the settings that have defaults.
@@ -71,7 +71,7 @@ func Default() Node {
 		Listen:       Listen{"127.0.0.1:7100", "127.0.0.1:7101", "127.0.0.1:7102", "127.0.0.1:7103"},
 		Limits:       booking.DefaultLimits,
 		Dispatch:     fleet.DefaultSettings,
-		Payments:     Payments{StripeURL: "https://api.stripe.com", HoldMarginPercent: 20, CallsPerSecond: 80},
+		Payments:     Payments{StripeURL: "https://api.stripe.com", HoldMarginPercent: 20, CallsPerSecond: 25},
 		LogRetention: 7 * 24 * time.Hour,
 	}
 }

@@ -1,23 +1,33 @@
 package node
 
 import (
-	"slices"
+	"context"
+	"time"
 
 	"github.com/onecab/onecab/internal/config"
 	"github.com/onecab/onecab/internal/payment"
+	"github.com/onecab/onecab/internal/payment/sandbox"
 	"github.com/onecab/onecab/internal/payment/stripe"
+	"github.com/onecab/onecab/internal/store"
 )
+
+// kindSample is how many bookings of each sort are read to tell a forgotten city's kind.
+const kindSample = 1000
 
 // loadAccounts gives the test cities the sandbox and the others Stripe, never the
 // other way round: a drill must not reach a real card, nor a real ride go unpaid.
 func (n *node) loadAccounts() error {
-	c := n.config.Payments
+	c, started := n.config.Payments, time.Now()
+	hasProvider := map[bool]bool{}
 	add := func(name, url, key string, test bool) {
+		hasProvider[test] = true
 		n.accounts = append(n.accounts, payment.Account{
-			Name: name, Provider: stripe.New(url, key), CallsPerSecond: c.CallsPerSecond,
-			Serves: func(id string) bool {
-				city := n.Topology.City(id)
-				return city != nil && city.Test == test
+			Name: name, Provider: stripe.New(url, key, c.CallsPerSecond), CallsPerSecond: c.CallsPerSecond,
+			Bookings: func(ctx context.Context) ([]store.CitySpan, error) {
+				if err := n.noteCityKinds(ctx, n.Store.Now().Add(-time.Since(started))); err != nil {
+					return nil, err
+				}
+				return n.Store.CitySpans(ctx, test)
 			},
 		})
 	}
@@ -31,8 +41,32 @@ func (n *node) loadAccounts() error {
 		}
 		add("stripe", c.StripeURL, key, false)
 	}
-	n.TakesCards = func(city string) bool {
-		return slices.ContainsFunc(n.accounts, func(a payment.Account) bool { return a.Serves(city) })
+	n.TakesCards = func(id string) bool {
+		city := n.Topology.City(id)
+		return city != nil && hasProvider[city.Test]
 	}
 	return nil
+}
+
+// noteCityKinds stores which cities are tests, as the topology has had it since a time.
+// A city that left the topology unrecorded is known by the intents of its bookings.
+func (n *node) noteCityKinds(ctx context.Context, since time.Time) error {
+	listed := map[string]bool{}
+	for _, city := range n.Topology.Cities {
+		listed[city.ID] = city.Test
+	}
+	if err := n.Store.NoteCityKinds(ctx, listed, since); err != nil {
+		return err
+	}
+	sample, err := n.Store.OfUnknownKind(ctx, kindSample)
+	if err != nil {
+		return err
+	}
+	forgotten := map[string]bool{}
+	for _, e := range sample {
+		if intent := e.Booking.Payment.GetProviderId(); intent != "" {
+			forgotten[e.Booking.ID.City] = sandbox.Issued(intent)
+		}
+	}
+	return n.Store.NoteCityKinds(ctx, forgotten, since)
 }

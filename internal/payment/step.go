@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/onecab/onecab/internal/booking"
@@ -16,14 +15,14 @@ import (
 )
 
 const (
-	// keyTrust is how long after a booking its keys are taken to be known to the
-	// provider, which may forget them after 24 hours.
+	// keyTrust is how long after a step first became possible its key is taken to be
+	// known to the provider, which may forget it after 24 hours.
 	keyTrust = 12 * time.Hour
 	keyLife  = 25 * time.Hour
-	// suspicion is how long a step fails before the provider is searched: it stores
-	// a 500 under the key, and replays it even if it had acted.
+	// suspicion is how long a step is due before a 500 has the provider searched: it
+	// stores that under the key, and replays it even if it had acted.
 	suspicion = 3 * time.Second
-	// skew is how far the provider's clock may be from the region's.
+	// skew is how far the region's clock may have been off, beyond what it is now.
 	skew = 5 * time.Minute
 )
 
@@ -72,18 +71,23 @@ func (s step) holdID() string { return s.booking.Payment.GetProviderId() }
 // refused with no intent. That leaves the key free for the loser's call to land.
 func (s step) hold(ctx context.Context) (provider.Intent, error) {
 	b := s.booking
-	intent, err := s.authorize(ctx, b.ID.String(), b.Card(), b.Card().GetHoldAmount(), false)
+	search := provider.Search{BookingID: b.ID.String(), Since: b.Created}
+	intent, err := s.authorize(ctx, b.ID.String(), b.Card(), b.Card().GetHoldAmount(), search)
 	if intent.Status == provider.Declined && intent.ID == "" && b.LostCard != nil && b.LostCard != b.Card() {
-		return s.authorize(ctx, b.ID.String(), b.LostCard, b.LostCard.GetHoldAmount(), false)
+		return s.authorize(ctx, b.ID.String(), b.LostCard, b.LostCard.GetHoldAmount(), search)
 	}
 	return intent, err
 }
 
-// authorize makes the booking's hold or its charge, unless it has been made.
-func (s step) authorize(ctx context.Context, key string, card *onecabv1.Card, amount *onecabv1.Money, atOnce bool) (provider.Intent, error) {
-	b, noHold := s.booking, provider.Intent{Status: provider.Voided}
-	if s.now.Sub(b.Created) > keyTrust {
-		switch intent, found, err := s.find(ctx, atOnce, b.Created, s.now); {
+// authorize makes the hold or the charge that search describes, unless it has been made.
+func (s step) authorize(ctx context.Context, key string, card *onecabv1.Card, amount *onecabv1.Money, search provider.Search) (provider.Intent, error) {
+	b, noHold, atOnce := s.booking, provider.Intent{Status: provider.Voided}, search.ChargeAtOnce
+	search.Customer = card.GetCustomer()
+	if s.now.Sub(search.Since) > keyTrust {
+		final := search
+		final.Final = true
+		mayHaveForked := b.LostCard != nil || len(b.Vector) > 1
+		switch intent, found, err := s.find(ctx, final, mayHaveForked, skew); {
 		case err != nil:
 			return intent, err
 		// A hold would come too late to be of use, and a decline may be of the other
@@ -97,17 +101,16 @@ func (s step) authorize(ctx context.Context, key string, card *onecabv1.Card, am
 	intent, failure := s.provider.Authorize(ctx, key, provider.Order{
 		BookingID: b.ID.String(), Customer: card.GetCustomer(), PaymentMethod: card.GetPaymentMethod(), Amount: amount, ChargeAtOnce: atOnce,
 	})
-	mismatch := errors.Is(failure, provider.ErrKeyMismatch)
-	if failure == nil || !mismatch && s.now.Sub(b.Change.Time) < suspicion {
+	mismatch, margin := errors.Is(failure, provider.ErrKeyMismatch), skew
+	switch {
+	case mismatch: // the other side of a split brain may have been much earlier
+		margin = keyLife
+	case !errors.Is(failure, provider.ErrInternal) || s.now.Sub(b.Change.Time) < suspicion:
 		return intent, failure
 	}
-	intent, found, err := s.find(ctx, atOnce, b.Created, s.now)
-	if !found && err == nil && mismatch { // the other side of a split brain may have been much earlier
-		intent, found, err = s.find(ctx, atOnce, s.now.Add(-keyLife), b.Created)
-	}
-	switch {
+	switch intent, found, _ := s.find(ctx, search, mismatch, margin); {
 	case !found:
-		return intent, cmp.Or(err, failure)
+		return intent, failure
 	case mismatch && !atOnce && intent.Status == provider.Declined:
 		return noHold, nil // that was another card, or another amount
 	default:
@@ -115,12 +118,17 @@ func (s step) authorize(ctx context.Context, key string, card *onecabv1.Card, am
 	}
 }
 
-func (s step) find(ctx context.Context, atOnce bool, from, to time.Time) (_ provider.Intent, found bool, _ error) {
-	intents, err := s.provider.Find(ctx, s.booking.ID.String(), from.Add(-skew), to.Add(skew))
-	if i := slices.IndexFunc(intents, func(in provider.Intent) bool { return in.ChargeAtOnce == atOnce }); i >= 0 && err == nil {
-		return intents[i], true, nil
+// find looks among the customer's intents, which are few. It turns to the whole account's,
+// within a margin, only if the card has no customer or another card may have been used.
+func (s step) find(ctx context.Context, search provider.Search, otherCard bool, margin time.Duration) (_ provider.Intent, found bool, _ error) {
+	if search.Customer != "" {
+		search.Margin = keyLife
+		if intent, found, err := s.provider.Find(ctx, search, s.now); found || err != nil || !otherCard {
+			return intent, found, err
+		}
 	}
-	return provider.Intent{}, false, err
+	search.Customer, search.Margin = "", margin
+	return s.provider.Find(ctx, search, s.now)
 }
 
 func (s step) capture(ctx context.Context, amount *onecabv1.Money) (provider.Intent, error) {
@@ -141,8 +149,8 @@ func (s step) void(ctx context.Context) (provider.Intent, error) {
 // settled follows a capture or a void. If that failed, the hold may have been
 // settled all the same: by that very call, by the other side, or by lapsing.
 func (s step) settled(ctx context.Context, intent provider.Intent, failure error) (provider.Intent, error) {
-	if failure == nil {
-		return intent, nil
+	if failure == nil || errors.Is(failure, provider.ErrThrottled) {
+		return intent, failure
 	}
 	intent, err := s.provider.Get(ctx, s.holdID())
 	if err != nil || intent.Status == provider.Held {
@@ -153,12 +161,15 @@ func (s step) settled(ctx context.Context, intent provider.Intent, failure error
 
 // charge stands in for a hold that is gone, after making sure that it is.
 func (s step) charge(ctx context.Context, amount *onecabv1.Money) (provider.Intent, error) {
+	search := provider.Search{BookingID: s.booking.ID.String(), ChargeAtOnce: true, Since: s.booking.Created}
 	if s.holdID() != "" {
-		if hold, err := s.provider.Get(ctx, s.holdID()); err != nil || hold.Status == provider.Captured {
+		hold, err := s.provider.Get(ctx, s.holdID())
+		if err != nil || hold.Status == provider.Captured {
 			return hold, err
 		}
+		search.Since = cmp.Or(hold.VoidedAt, search.Since) // nobody charges while the hold stands
 	}
-	intent, err := s.authorize(ctx, s.key("charge"), s.booking.Card(), amount, true)
+	intent, err := s.authorize(ctx, s.key("charge"), s.booking.Card(), amount, search)
 	if intent.Status == provider.Voided { // by somebody at the provider; it is not tried twice
 		intent.Status, intent.DeclineCode = provider.Declined, "canceled"
 	}

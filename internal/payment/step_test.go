@@ -37,7 +37,7 @@ func newDesk(t *testing.T) *desk {
 	require.NoError(t, err)
 	server := httptest.NewServer(box)
 	t.Cleanup(server.Close)
-	return &desk{t, box, stripe.New(server.URL, "sk_test_sandbox"), noon}
+	return &desk{t, box, stripe.New(server.URL, "sk_test_sandbox", 1e6), noon}
 }
 
 func (d *desk) wait(span time.Duration) {

@@ -23,7 +23,7 @@ func TestItBites(t *testing.T) {
 		{"other clock", "ledger/clock.go", "writer != r.Number", "false", `\[clocks\]`},
 		{"freeze", "ledger/ownership.go", "return ErrFreezeLapsed", "", `\[no fork\]`},
 		{"memo of a lost city", "ledger/memo.go", "len(c.Lost) > 0", "false", `\[memo\]`},
-		{"look before a late retry", "payment/step.go", "s.now.Sub(b.Created) > keyTrust", "false", `\[P5\] two (holds|charges)`},
+		{"look before a late retry", "payment/step.go", "s.now.Sub(search.Since) > keyTrust", "false", `\[P5\] two (holds|charges)`},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {
 			overlay := testmutant.Overlay(t, filepath.Join("..", mutant.file), mutant.safeguard, mutant.without)

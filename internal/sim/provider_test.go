@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -23,7 +22,7 @@ const (
 	invalidCard = "invalid"
 )
 
-var errStored = errors.New("a 500, which is stored under the key")
+var errStored = fmt.Errorf("%w: a 500, which is stored under the key", provider.ErrInternal)
 
 // bank is a payment provider with Stripe's rules. Every region reaches it,
 // whichever links are cut.
@@ -61,7 +60,7 @@ func (b *bank) lapseHolds() {
 	for _, in := range b.intents {
 		if in.Status == provider.Held && b.clock().Sub(in.created) >= holdLifetime {
 			b.reached["lapsed hold"]++
-			in.Status = provider.Voided
+			in.Status, in.VoidedAt = provider.Voided, in.created.Add(holdLifetime)
 		}
 	}
 }
@@ -177,7 +176,7 @@ func (l line) Void(_ context.Context, key, id string) (provider.Intent, error) {
 		if in.Status == provider.Captured || in.Status == provider.Voided {
 			return answer{err: provider.ErrWrongState}
 		}
-		in.Status = provider.Voided
+		in.Status, in.VoidedAt = provider.Voided, l.clock()
 		return answer{intent: in.Intent}
 	})
 }
@@ -190,19 +189,18 @@ func (l line) Get(_ context.Context, id string) (provider.Intent, error) {
 	return read, nil
 }
 
-func (l line) Find(_ context.Context, booking string, from, to time.Time) ([]provider.Intent, error) {
-	var found []provider.Intent
+func (l line) Find(_ context.Context, q provider.Search, _ time.Time) (match provider.Intent, found bool, _ error) {
 	err := l.carry(func() {
-		for _, in := range slices.Backward(l.intentsOf(booking)) {
-			if !in.created.Before(from) && !in.created.After(to) {
-				found = append(found, in.Intent)
+		for _, in := range l.intentsOf(q.BookingID) {
+			if in.ChargeAtOnce == q.ChargeAtOnce && !in.created.Before(q.Since.Add(-q.Margin)) {
+				match, found = in.Intent, true
 			}
 		}
 	})
 	if err != nil {
-		return nil, err
+		return provider.Intent{}, false, err
 	}
-	return found, nil
+	return match, found, nil
 }
 
 func (b *bank) intent(id string) *intent {

@@ -117,6 +117,7 @@ func TestHowRidesAreSettled(t *testing.T) {
 	waiting := in.Driver("bom", "waiting", 0)
 	for card, code := range map[string]string{
 		sandbox.CardDeclined: "generic_decline", sandbox.CardAuthenticationRequired: "authentication_required", "pm_unheard_of": "resource_missing",
+		sandbox.CardDetached: "invalid_request",
 	} {
 		b := in.AwaitState(in.Send(byCard(card, card, "10 USD")).GetId(), booking.Cancelled)
 		require.Equal(t, []any{booking.CardDeclined, code, int32(2)}, []any{b.GetCancelReason(), b.GetPayment().GetDeclineCode(), b.GetRevision()})

@@ -12,8 +12,8 @@ import (
 // Provider holds and charges cards. A call that changes something takes an
 // idempotency key, and must be repeated with the same parameters.
 //
-// Any error but the three below means that the outcome is unknown. No error holds a
-// secret.
+// After any error but those below the outcome is unknown, and repeating the call
+// tells it. No error holds a secret.
 type Provider interface {
 	// Authorize makes an intent. A card that is refused is no error: the intent
 	// comes back Declined.
@@ -25,9 +25,9 @@ type Provider interface {
 	Void(ctx context.Context, key, intentID string) (Intent, error)
 	// Get reads an intent as it is now. A repeated call's answer may be old.
 	Get(ctx context.Context, intentID string) (Intent, error)
-	// Find reads a booking's intents that were made within a span of time. It never
-	// lags, and is slow: it is for when keys can no longer be trusted.
-	Find(ctx context.Context, bookingID string, from, to time.Time) ([]Intent, error)
+	// Find looks for an intent, for when keys cannot tell. It never lags, and makes only
+	// a few calls at a time.
+	Find(ctx context.Context, search Search, now time.Time) (_ Intent, found bool, _ error)
 }
 
 var (
@@ -38,7 +38,35 @@ var (
 	// ErrRefused means that a capture took nothing and that repeating it will not
 	// help: the amount is out of bounds, say, or the authorization has expired.
 	ErrRefused = errors.New("the provider refuses this capture")
+	// ErrThrottled means that the call did nothing, for want of room under a rate limit.
+	ErrThrottled = errors.New("the provider's rate limit leaves no room for this call")
+	// ErrInternal means that the provider broke, before or after acting. It may have
+	// stored that answer under the key, so that repeating the call tells no more.
+	ErrInternal = errors.New("the provider failed")
+	// ErrUnfinished means that a search has more to read. Repeating it carries on.
+	ErrUnfinished = errors.New("the search of the provider's intents is not finished")
 )
+
+type urgentKey struct{}
+
+// Urgent marks the calls that a rider waits for. They go first under a rate limit.
+func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
+
+// IsUrgent reports whether a context comes from Urgent.
+func IsUrgent(ctx context.Context) bool { return ctx.Value(urgentKey{}) != nil }
+
+// Search describes a booking's hold, or its charge with no hold.
+type Search struct {
+	BookingID    string
+	ChargeAtOnce bool
+	Customer     string // if empty, the whole account is searched
+	// The intent was most likely made just after Since, and no more than Margin before it.
+	Since  time.Time
+	Margin time.Duration
+	// Final means that "none" will be acted on. Such a search does not carry on from one
+	// that began while the intent was still being asked for.
+	Final bool
+}
 
 // Order asks for a hold, or for a charge with no hold.
 type Order struct {
@@ -69,4 +97,5 @@ type Intent struct {
 	Amount       *onecabv1.Money // what was asked for
 	Captured     *onecabv1.Money // nil unless the status is Captured
 	DeclineCode  string          // the provider's; set if the status is Declined
+	VoidedAt     time.Time       // by the provider's clock; zero if unknown
 }

@@ -22,6 +22,7 @@ type Call struct {
 // stored answer is replayed whatever FailBefore and FailAfter say.
 type Fault struct {
 	Unavailable bool   // answer 503, without acting or storing the key
+	RateLimited bool   // answer 429, likewise
 	FailBefore  bool   // do not act, answer 500, and store that under the key
 	FailAfter   bool   // act, answer 500, and store that under the key
 	BeforeReply func() // runs after acting, and may block to stall the reply

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -15,6 +16,19 @@ const (
 	CardInsufficientFunds      = "pm_card_chargeDeclinedInsufficientFunds"
 	CardAuthenticationRequired = "pm_card_authenticationRequired"
 )
+
+// Cards that Stripe has no test name for.
+const (
+	CardDetached          = "pm_card_detached"
+	CardOfAnotherCustomer = "pm_card_ofAnotherCustomer"
+	// A card whose name begins with SingleUsePrefix is attached to no customer, and so good for one intent.
+	SingleUsePrefix = "pm_once_"
+)
+
+var intentID = regexp.MustCompile(`^pi_[A-Z2-7]{26,}$`)
+
+// Issued reports whether an intent's ID is a sandbox's. Stripe's are in mixed case.
+func Issued(id string) bool { return intentID.MatchString(id) }
 
 // UnknownCustomer is the one customer who does not exist.
 const UnknownCustomer = "cus_unknown"
@@ -46,6 +60,7 @@ func (l *ledger) create(r request, now time.Time) (*Intent, reply) {
 	p.checkCurrency(intent.Currency)
 	intent.Amount = p.amount("amount", intent.Currency, maxAmount)
 	declineCode, knownCard := declineCodes[intent.PaymentMethod]
+	singleUse := strings.HasPrefix(intent.PaymentMethod, SingleUsePrefix)
 	canWaitForRider := !p.flag("off_session") && !p.flag("error_on_requires_action")
 
 	switch {
@@ -53,7 +68,11 @@ func (l *ledger) create(r request, now time.Time) (*Intent, reply) {
 		return nil, *p.refusal
 	case intent.Customer == UnknownCustomer:
 		return nil, missing(http.StatusBadRequest, "customer")
-	case !knownCard:
+	case intent.PaymentMethod == CardDetached, singleUse && l.usedCards[intent.PaymentMethod]:
+		return nil, invalid("", "", "This PaymentMethod was used without a Customer, or detached from one, and cannot be used again.")
+	case intent.PaymentMethod == CardOfAnotherCustomer:
+		return nil, invalid("", "payment_method", "This PaymentMethod belongs to another Customer.")
+	case !knownCard && !singleUse:
 		return nil, missing(http.StatusBadRequest, "payment_method")
 	case !p.flag("confirm"):
 		intent.Status = Unconfirmed
@@ -88,7 +107,7 @@ func (l *ledger) cancel(r request, now time.Time) (*Intent, reply) {
 	return l.change(r, now, func(intent *Intent, p *params) bool {
 		p.allow()
 		open := intent.Status != Captured && intent.Status != Voided
-		intent.Status, intent.DeclineCode = Voided, ""
+		intent.Status, intent.DeclineCode, intent.VoidedAt = Voided, "", now.UTC()
 		return open
 	})
 }

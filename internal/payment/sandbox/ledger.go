@@ -29,7 +29,7 @@ type Intent struct {
 	ChargeAtOnce            bool
 	DeclineCode             string
 	Lapsed                  bool // voided by time, not by a request
-	Created                 time.Time
+	Created, VoidedAt       time.Time
 
 	serial int // its place in the ledger
 }
@@ -37,7 +37,7 @@ type Intent struct {
 // at returns the intent as it stands at a time, so that holds lapse with no timer.
 func (i Intent) at(now time.Time) Intent {
 	if i.Status == Held && now.Sub(i.Created) >= HoldLifetime {
-		i.Status, i.Lapsed = Voided, true
+		i.Status, i.Lapsed, i.VoidedAt = Voided, true, i.Created.Add(HoldLifetime)
 	}
 	return i
 }
@@ -47,10 +47,11 @@ type ledger struct {
 	all        []*Intent
 	byCustomer map[string][]*Intent
 	byID       map[string]*Intent
+	usedCards  map[string]bool
 }
 
 func newLedger() ledger {
-	return ledger{byCustomer: map[string][]*Intent{}, byID: map[string]*Intent{}}
+	return ledger{byCustomer: map[string][]*Intent{}, byID: map[string]*Intent{}, usedCards: map[string]bool{}}
 }
 
 func (l *ledger) put(intent *Intent) {
@@ -62,7 +63,7 @@ func (l *ledger) put(intent *Intent) {
 	intent.serial = len(l.all)
 	l.all = append(l.all, intent)
 	l.byCustomer[intent.Customer] = append(l.byCustomer[intent.Customer], intent)
-	l.byID[intent.ID] = intent
+	l.byID[intent.ID], l.usedCards[intent.PaymentMethod] = intent, true
 }
 
 // creationTime keeps the ledger in order when the clock steps back.

@@ -17,6 +17,9 @@ type Options struct {
 	Now     func() time.Time // time.Now if nil
 	Latency time.Duration    // how long every request takes, in real time
 	Path    string           // of a journal that carries intents and keys over a restart
+	// CallsPerSecond is how many requests each endpoint takes in a second of the
+	// sandbox's clock, as Stripe's take 25. Zero is any number.
+	CallsPerSecond int
 }
 
 // Sandbox is an http.Handler that stands in for Stripe. It takes any API key.
@@ -27,6 +30,7 @@ type Sandbox struct {
 	mu       sync.Mutex
 	advanced time.Duration
 	faults   func(Call) Fault
+	traffic  map[Op]Traffic
 	ledger   ledger
 	keys     keys
 	journal  *journal // nil without Options.Path
@@ -37,7 +41,7 @@ func New(options Options) (*Sandbox, error) {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	s := &Sandbox{options: options, routes: http.NewServeMux(), ledger: newLedger(), keys: newKeys()}
+	s := &Sandbox{options: options, routes: http.NewServeMux(), traffic: map[Op]Traffic{}, ledger: newLedger(), keys: newKeys()}
 	s.route("POST /v1/payment_intents", Authorize, (*ledger).create)
 	s.route("POST /v1/payment_intents/{id}/capture", Capture, (*ledger).capture)
 	s.route("POST /v1/payment_intents/{id}/cancel", Void, (*ledger).cancel)
@@ -107,6 +111,11 @@ func (s *Sandbox) route(pattern string, op Op, decide endpoint) {
 		if r.Method == http.MethodPost {
 			call.Key = r.Header.Get("Idempotency-Key")
 		}
+		now, admitted := s.admit(op)
+		if w.Header().Set("Date", now.UTC().Format(http.TimeFormat)); !admitted {
+			rateLimited.write(w)
+			return
+		}
 		answer, fault := s.serve(request{call, r.Form}, decide)
 		if fault.BeforeReply != nil {
 			fault.BeforeReply()
@@ -143,6 +152,8 @@ func (s *Sandbox) serve(r request, decide endpoint) (reply, Fault) {
 	switch {
 	case fault.Unavailable:
 		return unavailable, fault
+	case fault.RateLimited:
+		return rateLimited, fault
 	case !claimed:
 		return earlier, fault
 	}

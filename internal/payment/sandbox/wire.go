@@ -10,6 +10,7 @@ const invalidRequest = "invalid_request_error"
 var (
 	unknownURL    = failure(http.StatusNotFound, apiError{Type: invalidRequest, Message: "The sandbox does not serve this URL."})
 	internalError = failure(http.StatusInternalServerError, apiError{Type: "api_error", Message: "The sandbox was told to fail."})
+	rateLimited   = failure(http.StatusTooManyRequests, apiError{Type: invalidRequest, Code: "rate_limit", Message: "Too many requests."})
 	unavailable   = failure(http.StatusServiceUnavailable, apiError{Type: "api_error", Message: "The sandbox was told to be unavailable."})
 )
 
@@ -87,6 +88,7 @@ type wireIntent struct {
 	Currency           string            `json:"currency"`
 	CaptureMethod      string            `json:"capture_method"`
 	CancellationReason *string           `json:"cancellation_reason"`
+	CanceledAt         *int64            `json:"canceled_at"`
 	Created            int64             `json:"created"`
 	Customer           *string           `json:"customer"`
 	PaymentMethod      string            `json:"payment_method"`
@@ -109,6 +111,9 @@ func (i Intent) wire() *wireIntent {
 	}
 	if i.ChargeAtOnce {
 		w.CaptureMethod = "automatic"
+	}
+	if !i.VoidedAt.IsZero() {
+		w.CanceledAt = new(i.VoidedAt.Unix())
 	}
 	switch {
 	case i.Status == Held:

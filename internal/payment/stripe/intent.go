@@ -1,7 +1,7 @@
 package stripe
 
 import (
-	"cmp"
+	"time"
 
 	stripego "github.com/stripe/stripe-go/v85"
 
@@ -24,6 +24,9 @@ func toIntent(pi *stripego.PaymentIntent) provider.Intent {
 		intent.Status, intent.Captured = provider.Captured, fromStripe(pi.AmountReceived, string(pi.Currency))
 	case stripego.PaymentIntentStatusCanceled:
 		intent.Status = provider.Voided
+		if pi.CanceledAt > 0 {
+			intent.VoidedAt = time.Unix(pi.CanceledAt, 0).UTC()
+		}
 	case stripego.PaymentIntentStatusRequiresAction:
 		intent.Status, intent.DeclineCode = provider.Declined, authenticationRequired
 	case stripego.PaymentIntentStatusRequiresPaymentMethod:
@@ -37,12 +40,4 @@ func toIntent(pi *stripego.PaymentIntent) provider.Intent {
 
 func declined(order provider.Order, code string) provider.Intent {
 	return provider.Intent{Status: provider.Declined, ChargeAtOnce: order.ChargeAtOnce, Amount: order.Amount, DeclineCode: code}
-}
-
-// declineCode picks the most telling code. Some refusals name only a parameter.
-func declineCode(e *stripego.Error) string {
-	if e.Code == stripego.ErrorCodeAuthenticationRequired {
-		return authenticationRequired // whatever the decline code, the rider can fix this one
-	}
-	return cmp.Or(string(e.DeclineCode), string(e.Code), "invalid_"+cmp.Or(e.Param, "request"))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	stripego "github.com/stripe/stripe-go/v85"
 
 	"github.com/onecab/onecab/internal/payment/provider"
@@ -16,14 +17,20 @@ import (
 
 const (
 	bookingIDKey = "booking_id"
-	largestPage  = 100
+	// callTimeout cuts off a call that hangs. Its key brings the answer later.
+	callTimeout = 10 * time.Second
 )
 
-type adapter struct{ client *stripego.Client }
+type adapter struct {
+	client *stripego.Client
+	sweeps *lru.Cache[provider.Search, sweep]
+
+	create, capture, cancel, retrieve, list *pacer
+}
 
 // New returns a provider that calls Stripe's API at baseURL, which has no default.
-// It sends each request once, and waits for as long as the context allows.
-func New(baseURL, secretKey string) provider.Provider {
+// It sends each request once, and no more than callsPerSecond to each endpoint.
+func New(baseURL, secretKey string, callsPerSecond float64) provider.Provider {
 	backends := stripego.NewBackendsWithConfig(&stripego.BackendConfig{
 		URL:               &baseURL,
 		HTTPClient:        newHTTPClient(),
@@ -31,10 +38,15 @@ func New(baseURL, secretKey string) provider.Provider {
 		EnableTelemetry:   new(false),
 		LeveledLogger:     &stripego.LeveledLogger{Level: stripego.LevelNull},
 	})
-	return adapter{stripego.NewClient(secretKey, stripego.WithBackends(backends))}
+	sweeps, _ := lru.New[provider.Search, sweep](maxSweeps) // the size is positive
+	return &adapter{
+		client: stripego.NewClient(secretKey, stripego.WithBackends(backends)), sweeps: sweeps,
+		create: newPacer(callsPerSecond), capture: newPacer(callsPerSecond), cancel: newPacer(callsPerSecond),
+		retrieve: newPacer(callsPerSecond), list: newPacer(callsPerSecond),
+	}
 }
 
-func (a adapter) Authorize(ctx context.Context, key string, order provider.Order) (provider.Intent, error) {
+func (a *adapter) Authorize(ctx context.Context, key string, order provider.Order) (provider.Intent, error) {
 	keyed, err := withKey(key)
 	if err != nil {
 		return provider.Intent{}, err
@@ -63,18 +75,19 @@ func (a adapter) Authorize(ctx context.Context, key string, order provider.Order
 		params.CaptureMethod, params.ErrorOnRequiresAction = new("manual"), new(true)
 	}
 
-	pi, err := a.client.V1PaymentIntents.Create(ctx, params)
-	if e, ok := errors.AsType[*stripego.Error](err); ok && refusesOrder(e) {
-		intent := declined(order, declineCode(e))
-		if e.PaymentIntent != nil {
-			intent.ID, intent.Amount = e.PaymentIntent.ID, fromStripe(amount, order.Amount.GetCurrencyCode())
+	intent, err := callForIntent(ctx, a.create, func(ctx context.Context) (*stripego.PaymentIntent, error) {
+		return a.client.V1PaymentIntents.Create(ctx, params)
+	})
+	if e, ok := errors.AsType[*apiError](err); ok && e.declineCode != "" {
+		if intent = declined(order, e.declineCode); e.intentID != "" {
+			intent.ID, intent.Amount = e.intentID, fromStripe(amount, order.Amount.GetCurrencyCode())
 		}
 		return intent, nil
 	}
-	return result(ctx, pi, err)
+	return intent, err
 }
 
-func (a adapter) Capture(ctx context.Context, key, intentID string, money *onecabv1.Money) (provider.Intent, error) {
+func (a *adapter) Capture(ctx context.Context, key, intentID string, money *onecabv1.Money) (provider.Intent, error) {
 	keyed, err := withKey(key)
 	if err != nil {
 		return provider.Intent{}, err
@@ -84,44 +97,29 @@ func (a adapter) Capture(ctx context.Context, key, intentID string, money *oneca
 		return provider.Intent{}, fmt.Errorf("%w: %s", provider.ErrRefused, refused)
 	}
 	params := &stripego.PaymentIntentCaptureParams{Params: keyed, AmountToCapture: &amount}
-	pi, err := a.client.V1PaymentIntents.Capture(ctx, intentID, params)
-	if e, ok := errors.AsType[*stripego.Error](err); ok && refusesCapture(e) {
-		return provider.Intent{}, fmt.Errorf("%w: %s", provider.ErrRefused, describe(e))
+	intent, err := callForIntent(ctx, a.capture, func(ctx context.Context) (*stripego.PaymentIntent, error) {
+		return a.client.V1PaymentIntents.Capture(ctx, intentID, params)
+	})
+	if e, ok := errors.AsType[*apiError](err); ok && e.refusesCapture {
+		return provider.Intent{}, fmt.Errorf("%w: %s", provider.ErrRefused, e.text)
 	}
-	return result(ctx, pi, err)
+	return intent, err
 }
 
-func (a adapter) Void(ctx context.Context, key, intentID string) (provider.Intent, error) {
+func (a *adapter) Void(ctx context.Context, key, intentID string) (provider.Intent, error) {
 	keyed, err := withKey(key)
 	if err != nil {
 		return provider.Intent{}, err
 	}
-	pi, err := a.client.V1PaymentIntents.Cancel(ctx, intentID, &stripego.PaymentIntentCancelParams{Params: keyed})
-	return result(ctx, pi, err)
+	return callForIntent(ctx, a.cancel, func(ctx context.Context) (*stripego.PaymentIntent, error) {
+		return a.client.V1PaymentIntents.Cancel(ctx, intentID, &stripego.PaymentIntentCancelParams{Params: keyed})
+	})
 }
 
-func (a adapter) Get(ctx context.Context, intentID string) (provider.Intent, error) {
-	pi, err := a.client.V1PaymentIntents.Retrieve(ctx, intentID, nil)
-	return result(ctx, pi, err)
-}
-
-// Find pages through the whole span, newest first. Stripe's search could filter by
-// metadata, but lags by up to an hour.
-func (a adapter) Find(ctx context.Context, bookingID string, from, to time.Time) ([]provider.Intent, error) {
-	params := &stripego.PaymentIntentListParams{
-		ListParams:   stripego.ListParams{Limit: new(int64(largestPage))},
-		CreatedRange: &stripego.RangeQueryParams{GreaterThanOrEqual: max(from.Unix(), 0), LesserThanOrEqual: to.Unix()},
-	}
-	var found []provider.Intent
-	for pi, err := range a.client.V1PaymentIntents.List(ctx, params).All(ctx) {
-		if err != nil {
-			return nil, translate(ctx, err)
-		}
-		if pi.Metadata[bookingIDKey] == bookingID {
-			found = append(found, toIntent(pi))
-		}
-	}
-	return found, nil
+func (a *adapter) Get(ctx context.Context, intentID string) (provider.Intent, error) {
+	return callForIntent(ctx, a.retrieve, func(ctx context.Context) (*stripego.PaymentIntent, error) {
+		return a.client.V1PaymentIntents.Retrieve(ctx, intentID, nil)
+	})
 }
 
 // withKey refuses a key that would not reach Stripe as it is given.
@@ -132,12 +130,30 @@ func withKey(key string) (stripego.Params, error) {
 	return stripego.Params{IdempotencyKey: &key}, nil
 }
 
-func result(ctx context.Context, pi *stripego.PaymentIntent, err error) (provider.Intent, error) {
-	switch {
+// call makes one request when its endpoint has room for it.
+func call[T any](ctx context.Context, endpoint *pacer, request func(context.Context) (T, error)) (answer T, err error) {
+	perSecond, err := endpoint.wait(ctx)
+	if err != nil {
+		return answer, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if answer, err = request(ctx); err == nil {
+		return answer, nil
+	}
+	if err = translate(ctx, err); errors.Is(err, provider.ErrThrottled) {
+		endpoint.refused(perSecond)
+	}
+	return answer, err
+}
+
+func callForIntent(ctx context.Context, endpoint *pacer, request func(context.Context) (*stripego.PaymentIntent, error)) (provider.Intent, error) {
+	switch pi, err := call(ctx, endpoint, request); {
 	case err != nil:
-		return provider.Intent{}, translate(ctx, err)
+		return provider.Intent{}, err
 	case pi.ID == "":
 		return provider.Intent{}, errUnreadable
+	default:
+		return toIntent(pi), nil
 	}
-	return toIntent(pi), nil
 }

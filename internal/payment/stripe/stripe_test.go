@@ -31,7 +31,7 @@ func order(bookingID string) provider.Order {
 func connect(t *testing.T, h http.Handler) provider.Provider {
 	server := httptest.NewServer(h)
 	t.Cleanup(server.Close)
-	return New(server.URL, secretKey)
+	return New(server.URL, secretKey, 1e6)
 }
 
 func newSandbox(t *testing.T) *sandbox.Sandbox {
@@ -87,7 +87,7 @@ func TestVoidedHoldCannotBeCaptured(t *testing.T) {
 	id := hold(t, p, "b").ID
 	voided, err := p.Void(t.Context(), "b/void", id)
 	require.NoError(t, err)
-	require.Equal(t, provider.Intent{ID: id, Status: provider.Voided, Amount: usd(2000)}, voided)
+	require.Equal(t, provider.Intent{ID: id, Status: provider.Voided, Amount: usd(2000), VoidedAt: start}, voided)
 	_, err = p.Capture(t.Context(), "b/capture", id, usd(100))
 	require.ErrorIs(t, err, provider.ErrWrongState)
 }
@@ -134,6 +134,8 @@ func TestRefusedOrdersAreDeclined(t *testing.T) {
 	}{
 		{"resource_missing", provider.Order{PaymentMethod: "pm_unknown", Amount: usd(2000)}},
 		{"resource_missing", provider.Order{PaymentMethod: sandbox.CardVisa, Customer: sandbox.UnknownCustomer, Amount: usd(2000)}},
+		{"invalid_request", provider.Order{PaymentMethod: sandbox.CardDetached, Amount: usd(2000)}},
+		{"invalid_payment_method", provider.Order{PaymentMethod: sandbox.CardOfAnotherCustomer, Amount: usd(2000)}},
 		{"parameter_missing", provider.Order{Amount: usd(2000)}},
 		{"amount_too_small", provider.Order{PaymentMethod: sandbox.CardVisa, Amount: usd(49)}},
 		{"amount_too_small", provider.Order{PaymentMethod: sandbox.CardVisa, Amount: usd(-1)}},
@@ -198,32 +200,15 @@ func TestKeysAndHoldsExpire(t *testing.T) {
 	require.ErrorIs(t, err, provider.ErrWrongState)
 }
 
-func TestFindPagesThroughItsSpan(t *testing.T) {
-	p, box := setup(t)
-	var ids []string
-	for i := range 250 {
-		o := order("other")
-		if i%60 == 0 {
-			o.BookingID = "b"
-		}
-		intent, err := p.Authorize(t.Context(), fmt.Sprint(i), o)
+func TestACardWithoutACustomerIsGoodOnce(t *testing.T) {
+	p, _ := setup(t)
+	once := provider.Order{PaymentMethod: sandbox.SingleUsePrefix + "a", Amount: usd(2000)}
+	for _, c := range []struct {
+		key  string
+		want provider.Status
+	}{{"first", provider.Held}, {"first", provider.Held}, {"second", provider.Declined}} {
+		got, err := p.Authorize(t.Context(), c.key, once)
 		require.NoError(t, err)
-		ids = append(ids, intent.ID)
-		box.Advance(time.Second)
+		require.Equal(t, c.want, got.Status, c.key)
 	}
-	from, to := start.Add(60*time.Second), start.Add(180*time.Second)
-	found, err := p.Find(t.Context(), "b", from, to)
-	require.NoError(t, err)
-	require.Equal(t, []provider.Intent{get(t, p, ids[180]), get(t, p, ids[120]), get(t, p, ids[60])}, found)
-
-	pages := make(chan struct{}, 1)
-	pages <- struct{}{}
-	close(pages)
-	box.SetFaults(func(sandbox.Call) sandbox.Fault {
-		_, first := <-pages
-		return sandbox.Fault{Unavailable: !first}
-	})
-	found, err = p.Find(t.Context(), "b", from, to)
-	requireUnknown(t, err)
-	require.Empty(t, found, "half an answer must not pass for all of it")
 }

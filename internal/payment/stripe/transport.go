@@ -2,9 +2,12 @@ package stripe
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/onecab/onecab/internal/payment/provider"
 )
 
 // idleConnections lets a burst of calls reuse the last burst's handshakes.
@@ -16,6 +19,12 @@ func newHTTPClient() *http.Client {
 		Proxy:               http.ProxyFromEnvironment,
 		MaxIdleConnsPerHost: idleConnections,
 		IdleConnTimeout:     30 * time.Second,
+		// A dial outlives the call that began it.
+		DialContext:         (&net.Dialer{Timeout: callTimeout}).DialContext,
+		TLSHandshakeTimeout: callTimeout,
+		// All calls share one HTTP/2 connection, which their timeouts do not close.
+		ForceAttemptHTTP2: true,
+		HTTP2:             &http.HTTP2Config{SendPingTimeout: 2 * time.Second, PingTimeout: 3 * time.Second},
 	}}}
 }
 
@@ -33,6 +42,9 @@ func (s sendOnce) RoundTrip(r *http.Request) (*http.Response, error) {
 	// stripe-go would lose the status of a proxy's error page.
 	if response.StatusCode/100 == 3 || !strings.HasPrefix(response.Header.Get("Content-Type"), "application/json") {
 		_ = response.Body.Close()
+		if response.StatusCode == http.StatusTooManyRequests {
+			return nil, provider.ErrThrottled
+		}
 		return nil, fmt.Errorf("HTTP %d is no answer of the API", response.StatusCode)
 	}
 	return response, nil

@@ -68,7 +68,7 @@ func TestUnusableKeysAreNotSent(t *testing.T) {
 }
 
 func TestNoDefaultAddress(t *testing.T) {
-	_, err := New("", secretKey).Get(t.Context(), "pi_1")
+	_, err := New("", secretKey, 1).Get(t.Context(), "pi_1")
 	require.ErrorContains(t, err, "unsupported protocol scheme")
 }
 
@@ -115,10 +115,43 @@ func TestNothingIsLogged(t *testing.T) {
 	require.NotRegexp(t, `ter2|\[(DEBUG|INFO|WARN|ERROR)\]`, string(output))
 }
 
-func TestOurOwnMistakeIsNoDecline(t *testing.T) {
-	p, _ := answering(t, http.StatusBadRequest, errorBody("invalid_request_error", "testmode_charges_only"))
-	_, err := p.Authorize(t.Context(), "b", order("b"))
-	requireUnknown(t, err)
+func TestWhoseFaultARefusalIs(t *testing.T) {
+	const invalid, ours = "invalid_request_error", ""
+	for _, c := range []struct {
+		status                     int
+		kind, code, param, message string
+		declineCode                string
+	}{
+		{400, invalid, "", "", "The provided PaymentMethod was shared with a connected account without Customer attachment, or was detached.", "invalid_request"},
+		{400, invalid, "", "", "The provided PaymentMethod does not belong to the Customer you supplied.", "invalid_request"},
+		{400, invalid, "", "currency", "Your account does not support this currency.", "invalid_currency"},
+		{400, invalid, "resource_missing", "", "No such PaymentMethod: 'pm_1'", "resource_missing"},
+		{404, invalid, "resource_missing", "customer", "No such customer: 'cus_1'", "resource_missing"},
+		{400, invalid, "amount_too_small", "", "", "amount_too_small"},
+		{400, invalid, "payment_method_unexpected_state", "", "", "payment_method_unexpected_state"},
+		{400, invalid, "payment_intent_incompatible_payment_method", "", "", "payment_intent_incompatible_payment_method"},
+		{400, "card_error", "expired_card", "exp_month", "", "expired_card"},
+
+		{400, invalid, "testmode_charges_only", "", "", ours},
+		{400, invalid, "", "", "Your account cannot currently make live charges.", ours},
+		{400, invalid, "", "", "Invalid Stripe API version: 1", ours},
+		{400, invalid, "payment_method_unactivated", "payment_method", "", ours},
+		{400, invalid, "parameter_unknown", "customer", "", ours},
+		{400, invalid, "resource_missing", "customer", "No such customer; a similar object exists in live mode, but a test mode key was used.", ours},
+		{400, "idempotency_error", "", "", "", ours},
+		{402, invalid, "account_invalid", "", "", ours},
+		{401, invalid, "", "", "", ours},
+		{403, invalid, "", "customer", "", ours},
+	} {
+		p, _ := answering(t, c.status, fmt.Sprintf(`{"error": {"type": %q, "code": %q, "param": %q, "message": %q}}`, c.kind, c.code, c.param, c.message))
+		intent, err := p.Authorize(t.Context(), "b", order("b"))
+		assert.Equal(t, c.declineCode, intent.DeclineCode, c)
+		assert.Equal(t, c.declineCode == ours, err != nil, c)
+		if c.declineCode == ours {
+			_, err = p.Capture(t.Context(), "b", "pi_1", usd(100))
+			assert.NotErrorIs(t, err, provider.ErrRefused, "a hold is not given up for %v", c)
+		}
+	}
 }
 
 func TestExpiredAuthorizationIsRefused(t *testing.T) {
