@@ -26,6 +26,7 @@ const (
 	All Scope = iota
 	Active
 	InReview // only without a rider or driver
+	Unended  // Active and InReview
 )
 
 // Filter selects bookings. Its zero value selects all.
@@ -49,27 +50,34 @@ func (s *Store) List(ctx context.Context, f Filter, limit int) ([]ledger.Entry, 
 		partPage = ` ORDER BY created_at DESC, digest DESC FETCH FIRST ($9) ROWS WITH TIES`
 		page     = ` ORDER BY created_at DESC, digest DESC, city DESC LIMIT $9`
 	)
-	over, parts := `(SELECT) AS once`, []string{`rider = $1 AND active`, `rider = $1 AND NOT active`}
-	switch {
-	case f.Rider != "":
-	case f.Driver != "":
-		parts = []string{`driver = $2 AND engaged`, `driver = $2 AND NOT engaged`}
-	default:
-		over = `(SELECT city AS id FROM tenures WHERE $3 IN ('', city)) AS c`
-		parts = []string{`city = c.id AND state <= 4`, `city = c.id AND state = 5`, `city = c.id AND state >= 6`}
-	}
-	switch f.Scope {
-	case Active:
-		parts = parts[:1]
-	case InReview:
-		parts = parts[1:2]
-	}
+	over, parts := f.parts()
 	for i, part := range parts {
 		parts[i] = `(SELECT * FROM bookings WHERE ` + part + filters + partPage + `)`
 	}
 	sql := fmt.Sprintf(`SELECT %s FROM %s, LATERAL (%s) AS b %s`, entryColumns, over, strings.Join(parts, ` UNION ALL `), page)
 	return collect(ctx, s, scanEntry, sql, f.Rider, f.Driver, f.City, f.Scope == Active,
 		f.From, cmp.Or(f.Before, EndOfTime), f.BeforeID.Digest, f.BeforeID.City, limit)
+}
+
+// parts returns the conditions that each match one index, and the rows to try them for.
+func (f Filter) parts() (over string, parts []string) {
+	const (
+		once   = `(SELECT) AS once`
+		cities = `(SELECT city AS id FROM tenures WHERE $3 IN ('', city)) AS c`
+
+		ridersActive, ridersInReview, ridersRest = `rider = $1 AND active`, `rider = $1 AND state + 0 = 5`, `rider = $1 AND NOT active`
+		// A ride under review still engages its driver.
+		driversOpen, driversRest = `driver = $2 AND engaged`, `driver = $2 AND NOT engaged`
+		active, inReview, ended  = `city = c.id AND state <= 4`, `city = c.id AND state = 5`, `city = c.id AND state >= 6`
+	)
+	switch {
+	case f.Rider != "":
+		return once, [][]string{All: {ridersActive, ridersRest}, Active: {ridersActive}, Unended: {ridersActive, ridersInReview}}[f.Scope]
+	case f.Driver != "":
+		return once, [][]string{All: {driversOpen, driversRest}, Active: {driversOpen}, Unended: {driversOpen}}[f.Scope]
+	default:
+		return cities, [][]string{All: {active, inReview, ended}, Active: {active}, InReview: {inReview}, Unended: {active, inReview}}[f.Scope]
+	}
 }
 
 // ConflictFilter selects conflicts. Its zero value selects all.

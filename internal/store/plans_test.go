@@ -62,6 +62,7 @@ func everyRead(t *testing.T, open booking.ID) map[string]func(*Store) error {
 	for name, f := range map[string]Filter{
 		"all": {}, "a city's": {City: "bath"}, "active": {Scope: Active}, "in review": {Scope: InReview}, "older": {Before: time.Now().Add(-time.Minute)},
 		"a rider's": {Rider: "ann"}, "a rider's active": {Rider: "ann", Scope: Active}, "a driver's": {Driver: "dan"}, "a stranger's": {Rider: "nobody"},
+		"unended": {Scope: Unended}, "a city's unended": {City: "ayr", Scope: Unended}, "a rider's unended": {Rider: "ann", Scope: Unended}, "a driver's unended": {Driver: "dan", Scope: Unended},
 	} {
 		reads["list "+name] = func(s *Store) error { return failure(s.List(ctx, f, 20)) }
 	}
