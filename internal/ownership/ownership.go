@@ -7,11 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"time"
-
-	"google.golang.org/grpc/status"
 
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/ledger"
@@ -21,6 +18,10 @@ import (
 	"github.com/onecab/onecab/internal/replication"
 	"github.com/onecab/onecab/internal/store"
 )
+
+// fetchPatience bounds the fetch before a move. A target that is further behind than
+// that goes on catching up through the log.
+const fetchPatience = time.Minute
 
 // RefusedError means that an operation was not carried out, and says why.
 type RefusedError struct{ error }
@@ -38,8 +39,11 @@ type Mover struct {
 // frozen while the peer fetches, so nothing is lost and nothing forks. Whatever
 // fails, or dies, the freeze lapses and exactly one region serves.
 func (m *Mover) HandOver(ctx context.Context, city string, to *peer.Peer) (ledger.Tenure, error) {
+	if err := requireCityAt(ctx, to, city); err != nil {
+		return ledger.Tenure{}, err
+	}
 	// A first fetch, with the city still open, leaves little for the frozen one.
-	if _, err := prepare(ctx, to); err != nil {
+	if _, err := prepare(ctx, to, fetchPatience); err != nil {
 		return ledger.Tenure{}, err
 	}
 	// From here on the caller's going away must not leave the city waiting.
@@ -49,9 +53,7 @@ func (m *Mover) HandOver(ctx context.Context, city string, to *peer.Peer) (ledge
 	if err := m.Store.Do(ctx, freeze); err != nil {
 		return ledger.Tenure{}, err
 	}
-	frozen, cancel := context.WithDeadline(ctx, freeze.Frozen.FrozenUntil)
-	defer cancel()
-	number, err := prepare(frozen, to)
+	number, err := prepare(ctx, to, freeze.Frozen.FrozenUntil.Sub(m.Store.Now()))
 	if err != nil {
 		return ledger.Tenure{}, errors.Join(err, m.Store.Do(ctx, &ledger.Thaw{Frozen: freeze.Frozen}))
 	}
@@ -65,14 +67,16 @@ func (m *Mover) HandOver(ctx context.Context, city string, to *peer.Peer) (ledge
 	return cede.Result, nil
 }
 
-func prepare(ctx context.Context, to *peer.Peer) (number int32, err error) {
+func prepare(ctx context.Context, to *peer.Peer, patience time.Duration) (number int32, err error) {
 	client, reachable := to.Client()
 	if !reachable {
-		return 0, refuse("%s is unreachable from the city's owner; nothing has changed", to.Name)
+		return 0, unreachable(to)
 	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	res, err := client.PrepareHandover(ctx, &peerv1.PrepareHandoverRequest{})
 	if err != nil {
-		return 0, refuse("%s is not ready to take the city: %s; nothing has changed", to.Name, status.Convert(err).Message())
+		return 0, notReady(to, err)
 	}
 	return res.GetRegionNumber(), nil
 }
@@ -89,11 +93,9 @@ func (m *Mover) Prepare(ctx context.Context, owner *peer.Peer) (number int32, er
 	if _, err = m.Replicator.Fetch(ctx, owner, false); err != nil {
 		return 0, err
 	}
-	alarms, err := m.Store.Alarms(ctx)
-	for _, a := range alarms {
-		if slices.Contains(gapAlarms, a.GetKind()) {
-			return 0, fmt.Errorf("it lacks bookings (%s), so first run onecab region recover %s", a.GetKind(), m.Store.Region())
-		}
+	gaps, err := m.Store.RaisedKinds(ctx, gapAlarms...)
+	if len(gaps) > 0 {
+		return 0, fmt.Errorf("it lacks bookings (%s), so first run onecab region recover %s", strings.Join(gaps, ", "), m.Store.Region())
 	}
 	return number, err
 }
@@ -107,8 +109,14 @@ func (m *Mover) announce(ctx context.Context, what string, tenures ...ledger.Ten
 }
 
 // Gather learns and fetches all that the reachable peers know, as a failover's
-// first step. A peer that fails is passed over: the point is to serve.
+// first step. A peer that fails or is slow is passed over: the point is to serve.
 func (m *Mover) Gather(ctx context.Context) {
+	patience := fetchPatience
+	if deadline, ok := ctx.Deadline(); ok { // the failover itself needs time too
+		patience = min(patience, time.Until(deadline)*3/4)
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	m.Mesh.Each(func(p *peer.Peer) {
 		if p.Announce(ctx) != nil {
 			return
@@ -123,6 +131,9 @@ func (m *Mover) Gather(ctx context.Context) {
 func (m *Mover) Take(ctx context.Context, city string) (ledger.Tenure, error) {
 	if _, err := m.Mesh.Number(); err != nil {
 		return ledger.Tenure{}, &RefusedError{err}
+	}
+	if err := m.requireCityHere(m.Store.Tenures()[city]); err != nil {
+		return ledger.Tenure{}, err
 	}
 	take := &ledger.Take{City: city}
 	if err := m.Store.Do(ctx, take); err != nil {
@@ -139,8 +150,11 @@ type Risk struct {
 	store.Census
 }
 
-// Risk weighs taking a city from its owner.
+// Risk weighs taking a city from its owner. It refuses a city that Take would.
 func (m *Mover) Risk(ctx context.Context, t ledger.Tenure) (risk Risk, err error) {
+	if err := m.requireCityHere(t); err != nil {
+		return risk, err
+	}
 	if risk.MissingSince, err = m.Store.LastWritten(ctx, t.Owner); err != nil {
 		return risk, err
 	}
