@@ -41,13 +41,21 @@ func (s bookingService) BookRide(ctx context.Context, req *onecabv1.BookRideRequ
 		return nil, err
 	}
 	city, err := s.locate("pickup", req.GetPickup())
-	if err != nil {
-		return nil, err
+	if err == nil {
+		cityID = city.ID
+		res, err = s.route(ctx, cityID, req)
 	}
-	cityID = city.ID
-	order := booking.NewOrder(cityID, req, s.HoldMarginPercent)
+	if err != nil {
+		res, err = s.replayRefused(ctx, req, Translate(ctx, err))
+		cityID = cmp.Or(res.GetBooking().GetCityId(), cityID)
+	}
+	return res, err
+}
+
+func (s bookingService) route(ctx context.Context, city string, req *onecabv1.BookRideRequest) (*onecabv1.BookRideResponse, error) {
+	order := booking.NewOrder(city, req, s.HoldMarginPercent)
 	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.BookRideResponse]{
-		City: cityID, Request: req, OnPartition: req.GetOnPartition(),
+		City: city, Request: req, OnPartition: req.GetOnPartition(),
 		Serve:    func(ctx context.Context) (*onecabv1.BookRideResponse, error) { return s.book(ctx, order) },
 		FromCopy: func(ctx context.Context) (*onecabv1.BookRideResponse, error) { return s.replayFromCopy(ctx, order) },
 	})
@@ -105,7 +113,7 @@ func (s bookingService) book(ctx context.Context, order booking.Order) (*onecabv
 	// A booking in another region may have ended a moment ago. Only this refusal,
 	// never a success, pays for the round trip that finds out.
 	if busy, ok := errors.AsType[*booking.RiderBusyError](err); ok {
-		if owner := s.Mesh.Tenures()[busy.Active.City].Owner; owner != s.Store.Region() && len(s.Replicator.CatchUp(ctx, owner)) == 0 {
+		if owner := s.Mesh.Tenures()[busy.Active.City].Owner; owner != s.Store.Region() && s.catchUpWith(ctx, owner) {
 			err = s.Store.Try(ctx, c)
 		}
 	}
@@ -113,18 +121,6 @@ func (s bookingService) book(ctx context.Context, order booking.Order) (*onecabv
 		return nil, err
 	}
 	return &onecabv1.BookRideResponse{Booking: c.Result.View(), Replayed: c.Replayed}, nil
-}
-
-func (s bookingService) replayFromCopy(ctx context.Context, order booking.Order) (*onecabv1.BookRideResponse, error) {
-	known, err := s.Store.UnderKey(ctx, order.ID.Digest)
-	if err != nil {
-		return nil, gateway.ErrNoCopy
-	}
-	b, err := ledger.Replay(order, known)
-	if b == nil {
-		return nil, cmp.Or(err, gateway.ErrNoCopy)
-	}
-	return &onecabv1.BookRideResponse{Booking: b.View(), Replayed: true, Stale: true}, nil
 }
 
 // countBooking counts a call in each region that it passes through.

@@ -183,11 +183,14 @@ func (c *check) region(t *topology.Topology, field, name string) {
 
 // booking ends a check with the request's booking ID. Text that is no booking's
 // ID is not a malformed request: there is just no such booking.
-func (c *check) booking(_ context.Context, n *Node, text string) (booking.ID, error) {
+func (c *check) booking(ctx context.Context, n *Node, text string) (booking.ID, error) {
 	c.name("bookingId", text, maxID)
 	id, ok := booking.ParseID(text)
-	if len(c.violations) == 0 && (!ok || !n.knows(id.City)) {
+	switch {
+	case len(c.violations) > 0:
+		return id, c.err()
+	case !ok:
 		return id, noSuchBooking(text)
 	}
-	return id, c.err()
+	return id, n.findCity(ctx, id)
 }

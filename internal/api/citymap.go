@@ -33,6 +33,11 @@ func (s adminService) GetCityMap(ctx context.Context, req *onecabv1.GetCityMapRe
 }
 
 func (s adminService) cityMap(ctx context.Context, city string, stale bool) (*onecabv1.GetCityMapResponse, error) {
+	done, err := s.admit(ctx, mapRides+mapDrivers)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	res := &onecabv1.GetCityMapResponse{Stale: stale}
 	rides, err := s.Store.List(ctx, store.Filter{City: city, Scope: store.Active}, mapRides)
 	for _, e := range rides {

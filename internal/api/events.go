@@ -9,15 +9,21 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/onecab/onecab/internal/admission"
 	"github.com/onecab/onecab/internal/apierror"
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/ledger"
+	"github.com/onecab/onecab/internal/store"
 	"github.com/onecab/onecab/internal/wake"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-// eventPoll covers for a lost wake-up.
-const eventPoll = time.Second
+const (
+	// eventPoll covers for a lost wake-up.
+	eventPoll = time.Second
+	// liveFor is how far a reader may lag and still count as being at the head.
+	liveFor = 2 * time.Second
+)
 
 type eventService struct {
 	onecabv1.UnimplementedEventServiceServer
@@ -59,8 +65,8 @@ func (s eventService) WatchEvents(req *onecabv1.WatchEventsRequest, stream grpc.
 	}
 	written := s.Hub.Watch(wake.Log(at.region))
 	defer written.Close()
-	for first := true; ; first = false {
-		records, err := s.Store.Records(ctx, at.region, at.after)
+	for first, weight := true, admission.Light; ; first = false {
+		records, sent, err := s.readEvents(ctx, at, weight)
 		if err != nil {
 			return explainCursor(err)
 		}
@@ -73,10 +79,35 @@ func (s eventService) WatchEvents(req *onecabv1.WatchEventsRequest, stream grpc.
 			}
 			at.after, at.skip = r.At, 0
 		}
-		if len(records) == 0 && written.Wait(ctx, eventPoll) != nil {
+		sent()
+		if weight = s.weightAfter(records); len(records) == 0 && written.Wait(ctx, eventPoll) != nil {
 			return ctx.Err()
 		}
 	}
+}
+
+// readEvents reads on when the reader's turn comes. A heavy turn lasts until sent is
+// called, or for sendGrace.
+func (s eventService) readEvents(ctx context.Context, at eventCursor, weight admission.Weight) (records []ledger.Record, sent func(), err error) {
+	leave, err := s.Reads.Await(ctx, weight, flowOf(ctx))
+	if err != nil {
+		return nil, nil, err
+	}
+	if records, err = s.Store.Records(ctx, at.region, at.after); weight == admission.Heavy {
+		time.AfterFunc(sendGrace, leave)
+	} else {
+		leave()
+	}
+	return records, leave, err
+}
+
+// weightAfter weighs the read that follows some records: it is heavy if the reader
+// is catching up on old ones.
+func (s eventService) weightAfter(records []ledger.Record) admission.Weight {
+	if store.MayContinue(records) && s.Store.Now().Sub(records[len(records)-1].Written) > liveFor {
+		return admission.Heavy
+	}
+	return admission.Light
 }
 
 func (s eventService) startOf(ctx context.Context, cursor string) (eventCursor, error) {

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/onecab/onecab/internal/booking"
+	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/store"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -66,16 +67,6 @@ func trim[M proto.Message](items []M, size int, mark func(M) bookmark) (page []M
 	return items, ""
 }
 
-// catchUp brings the region's copy of one city, or of all, up to date, and
-// returns the regions for which it could not. Lists then need no fan-out: every
-// region holds every booking.
-func (n *Node) catchUp(ctx context.Context, city string) []string {
-	if city == "" {
-		return n.Replicator.CatchUp(ctx)
-	}
-	return n.Replicator.CatchUp(ctx, n.Mesh.Tenures()[city].Owner)
-}
-
 func (s bookingService) ListBookings(ctx context.Context, req *onecabv1.ListBookingsRequest) (*onecabv1.ListBookingsResponse, error) {
 	var c check
 	c.optionalName("riderId", req.GetRiderId(), maxID)
@@ -87,7 +78,7 @@ func (s bookingService) ListBookings(ctx context.Context, req *onecabv1.ListBook
 		filter.Before = booking.Latest(req.GetEndTime().AsTime(), time.Unix(0, 0))
 	}
 	if req.GetActiveOnly() {
-		filter.Scope = store.Active
+		filter.Scope = store.Unended
 	}
 	return s.list(ctx, &c, req, filter)
 }
@@ -102,7 +93,7 @@ func (n *Node) list(ctx context.Context, c *check, req pagedRequest, filter stor
 		filter.BeforeID, _ = booking.ParseID(from.id)
 	}
 	res := &onecabv1.ListBookingsResponse{UnreachableRegions: n.catchUp(ctx, filter.City)}
-	entries, err := n.Store.List(ctx, filter, size+1)
+	entries, err := n.readPage(ctx, filter, size)
 	for _, e := range entries {
 		res.Bookings = append(res.Bookings, e.Booking.View())
 	}
@@ -110,4 +101,23 @@ func (n *Node) list(ctx context.Context, c *check, req pagedRequest, filter stor
 		return bookmark{b.GetCreateTime().AsTime(), b.GetId()}
 	})
 	return res, err
+}
+
+// readPage reads a page with one to spare. Most riders and drivers have few bookings,
+// so their lists count as light until they prove long.
+func (n *Node) readPage(ctx context.Context, filter store.Filter, size int) ([]ledger.Entry, error) {
+	read := func(cost, size int) ([]ledger.Entry, error) {
+		done, err := n.admit(ctx, cost)
+		if err != nil {
+			return nil, err
+		}
+		defer done()
+		return n.Store.List(ctx, filter, size+1)
+	}
+	if filter.Rider != "" || filter.Driver != "" {
+		if entries, err := read(lightRows, min(size, lightRows)); size <= lightRows || len(entries) <= lightRows {
+			return entries, err
+		}
+	}
+	return read(maxPageSize, size)
 }

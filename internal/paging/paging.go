@@ -8,11 +8,15 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/onecab/onecab/internal/apierror"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
 // Size is the largest page that the API gives.
 const Size = 1000
+
+// patience is how long a page may be shed before a walk fails.
+const patience = 2 * time.Minute
 
 // Page is one page of a list.
 type Page interface {
@@ -24,7 +28,7 @@ type Page interface {
 // that any page went without: one missing from the first leaves a gap in the whole.
 func Walk[P Page](read func(token string) (P, error), visit func(P) (more bool)) (unreachable []string, err error) {
 	for token := ""; ; {
-		page, err := read(token)
+		page, err := patiently(read, token)
 		if err != nil {
 			return nil, err
 		}
@@ -33,6 +37,18 @@ func Walk[P Page](read func(token string) (P, error), visit func(P) (more bool))
 			slices.Sort(unreachable)
 			return slices.Compact(unreachable), nil
 		}
+	}
+}
+
+// patiently reads a page again while the node sheds it. A read whose context has
+// ended fails in another way, which ends the waiting.
+func patiently[P Page](read func(token string) (P, error), token string) (P, error) {
+	for began := time.Now(); ; {
+		page, err := read(token)
+		if apierror.ReasonOf(err) != apierror.Overloaded || time.Since(began) > patience {
+			return page, err
+		}
+		time.Sleep(apierror.Overloaded.RetryAfter())
 	}
 }
 

@@ -1,0 +1,56 @@
+package admission
+
+import (
+	"context"
+	"sync"
+)
+
+// rounds runs one piece of work again and again, for whoever has asked by then.
+type rounds struct {
+	running sync.Mutex
+
+	mu   sync.Mutex
+	next *round // which has not begun
+}
+
+type round struct {
+	done chan struct{}
+	err  error
+}
+
+// Share runs work once for all who ask under one name at about the same time, and
+// never twice at once. Unlike with singleflight, a caller's run begins after its
+// call, so it sees all that came before. The work must bound itself: no caller's
+// going away ends it.
+func (g *Gate) Share(ctx context.Context, name string, work func(context.Context) error) error {
+	stored, _ := g.rounds.LoadOrStore(name, &rounds{})
+	rs, _ := stored.(*rounds)
+	r := rs.join(context.WithoutCancel(ctx), work)
+	select {
+	case <-r.done:
+		return r.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (rs *rounds) join(ctx context.Context, work func(context.Context) error) *round {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if rs.next == nil {
+		rs.next = &round{done: make(chan struct{})}
+		go rs.runNext(ctx, work)
+	}
+	return rs.next
+}
+
+func (rs *rounds) runNext(ctx context.Context, work func(context.Context) error) {
+	rs.running.Lock()
+	defer rs.running.Unlock()
+	rs.mu.Lock()
+	r := rs.next
+	rs.next = nil
+	rs.mu.Unlock()
+	r.err = work(ctx)
+	close(r.done)
+}
