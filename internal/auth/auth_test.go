@@ -35,7 +35,7 @@ func TestVerify(t *testing.T) {
 	good := sign(jwt.SigningMethodEdDSA, key, "")
 	id, err := verifier.Verify(good, now)
 	require.NoError(t, err)
-	require.Equal(t, auth.Identity{Subject: "s", Role: auth.Admin, Expires: now.Add(time.Minute)}, id)
+	require.Equal(t, auth.Identity{Subject: "s", Role: auth.Admin, Expires: now.Add(time.Minute), Token: id.Token}, id)
 	_, err = verifier.Verify(good, id.Expires)
 	require.ErrorIs(t, err, jwt.ErrTokenExpired, "though it is remembered")
 

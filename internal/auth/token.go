@@ -3,16 +3,22 @@ package auth
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/sha256"
 	"crypto/x509"
+	"encoding/binary"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/onecab/onecab/internal/share"
 )
 
 const (
@@ -26,6 +32,8 @@ type Identity struct {
 	Subject string
 	Role    Role
 	Expires time.Time
+	// Token tells tokens apart, even those of one subject. Verify sets it.
+	Token share.Key
 }
 
 type claims struct {
@@ -75,7 +83,7 @@ func SignWith(keyPEM []byte, id Identity) (string, error) {
 		return "", errors.New("the signing key must be an Ed25519 private key in PEM, as token keygen writes")
 	}
 	return jwt.NewWithClaims(jwt.SigningMethodEdDSA, claims{
-		jwt.RegisteredClaims{Subject: id.Subject, Audience: []string{audience}, ExpiresAt: jwt.NewNumericDate(id.Expires)},
+		jwt.RegisteredClaims{ID: rand.Text(), Subject: id.Subject, Audience: []string{audience}, ExpiresAt: jwt.NewNumericDate(id.Expires)},
 		id.Role,
 	}).SignedString(key)
 }
@@ -106,7 +114,10 @@ func NewVerifier(keysPEM []byte) (v *Verifier, err error) {
 
 // Verify returns the identity in a token that is good at a given time.
 func (v *Verifier) Verify(token string, now time.Time) (Identity, error) {
-	if id, ok := v.good.Get(token); ok && now.Before(id.Expires) {
+	if id, ok := v.good.Get(token); ok {
+		if !now.Before(id.Expires) {
+			return Identity{}, jwt.ErrTokenExpired
+		}
 		return id, nil
 	}
 	var c claims
@@ -116,10 +127,16 @@ func (v *Verifier) Verify(token string, now time.Time) (Identity, error) {
 	if err != nil {
 		return Identity{}, err
 	}
-	id := Identity{c.Subject, c.Role, c.ExpiresAt.Time}
+	id := Identity{c.Subject, c.Role, c.ExpiresAt.Time, KeyOf(token[:strings.LastIndexByte(token, '.')])}
 	if err := id.check(); err != nil {
 		return Identity{}, err
 	}
 	v.good.Add(token, id)
 	return id, nil
+}
+
+// KeyOf returns the share that a text names. The text cannot be had back from it.
+func KeyOf(text string) share.Key {
+	sum := sha256.Sum256([]byte(text))
+	return share.Key(binary.BigEndian.Uint64(sum[:]))
 }

@@ -5,13 +5,17 @@ package batch
 import (
 	"context"
 	"errors"
+	"math"
 	"runtime"
 	"slices"
 	"sync"
+
+	"github.com/onecab/onecab/internal/share"
 )
 
 var (
-	// ErrFull means that the queue had no room, and the item was not taken.
+	// ErrFull means that the queue had no room, or gave it to a caller who held
+	// less, and the item was not processed.
 	ErrFull = errors.New("the queue is full")
 	// ErrStopped means that the queue has stopped, and the item was not processed.
 	ErrStopped = errors.New("the node is stopping")
@@ -32,7 +36,7 @@ const (
 	// Internal is the node's own work. It is never refused: its makers bound it.
 	Internal Priority = iota
 	Normal
-	// Deferrable items fill what the others leave of a batch.
+	// Deferrable items fill what the others leave of a batch, and at least an eighth.
 	Deferrable
 )
 
@@ -42,15 +46,15 @@ type Limits struct {
 	Normal, Deferrable int // how many may wait
 }
 
-// Queue feeds batches to one Process, one at a time. Items of one priority keep
-// their order.
+// Queue feeds batches to one Process, one at a time. Within a priority, callers (see
+// share.With) take turns, and each one's items keep their order.
 type Queue[T any] struct {
 	process Process[T]
 	limits  Limits
 	arrived chan struct{}
 
 	mu      sync.Mutex
-	waiting [Deferrable + 1][]job[T]
+	waiting [Deferrable + 1]*share.Line[job[T]]
 	stopped bool
 }
 
@@ -62,14 +66,22 @@ type job[T any] struct {
 
 // New returns a queue. It does nothing until Run.
 func New[T any](limits Limits, process Process[T]) *Queue[T] {
-	return &Queue[T]{process: process, limits: limits, arrived: make(chan struct{}, 1)}
+	q := &Queue[T]{process: process, limits: limits, arrived: make(chan struct{}, 1)}
+	for p, room := range [...]int{Internal: math.MaxInt, Normal: limits.Normal, Deferrable: limits.Deferrable} {
+		q.waiting[p] = share.NewLine(room, func(j job[T]) { j.done <- ErrFull })
+	}
+	return q
 }
 
 // Do processes an item. If ctx ends first the item may still be in use, and the
 // caller must leave it alone.
 func (q *Queue[T]) Do(ctx context.Context, p Priority, item T) error {
 	j := job[T]{ctx, item, make(chan error, 1)}
-	q.add(p, j)
+	var caller share.Key
+	if p != Internal {
+		caller = share.Of(ctx)
+	}
+	q.add(p, caller, j)
 	return j.await()
 }
 
@@ -79,7 +91,7 @@ func (q *Queue[T]) DoAll(ctx context.Context, items []T) []error {
 	for i, item := range items {
 		jobs[i] = job[T]{ctx, item, make(chan error, 1)}
 	}
-	q.add(Internal, jobs...)
+	q.add(Internal, 0, jobs...)
 	errs := make([]error, len(items))
 	for i, j := range jobs {
 		errs[i] = j.await()
@@ -88,24 +100,19 @@ func (q *Queue[T]) DoAll(ctx context.Context, items []T) []error {
 }
 
 // add queues jobs, or answers them with why it cannot.
-func (q *Queue[T]) add(p Priority, jobs ...job[T]) {
+func (q *Queue[T]) add(p Priority, caller share.Key, jobs ...job[T]) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	switch waiting := len(q.waiting[p]); {
-	case q.stopped:
-		answer(jobs, ErrStopped)
-	case p == Normal && waiting >= q.limits.Normal, p == Deferrable && waiting >= q.limits.Deferrable:
-		answer(jobs, ErrFull)
-	default:
-		if q.waiting[p] = append(q.waiting[p], jobs...); waiting == 0 && len(q.arrived) == 0 {
-			q.arrived <- struct{}{}
+	idle := q.waiting[p].Used() == 0
+	for _, j := range jobs {
+		if q.stopped {
+			j.done <- ErrStopped
+		} else if q.waiting[p].Add(caller, 1, j) == nil {
+			j.done <- ErrFull
 		}
 	}
-}
-
-func answer[T any](jobs []job[T], err error) {
-	for _, j := range jobs {
-		j.done <- err
+	if idle && len(q.arrived) == 0 {
+		q.arrived <- struct{}{}
 	}
 }
 
@@ -126,18 +133,25 @@ func (q *Queue[T]) take(jobs []job[T]) []job[T] {
 	// leave the processor idle throughout it; in two, each prepares during the other.
 	callers := len(jobs)
 	for _, waiting := range q.waiting {
-		callers += len(waiting)
+		callers += waiting.Used()
 	}
 	size := min(max((callers+1)/2, worthHalving), q.limits.Batch)
-	jobs = jobs[:0]
-	for p, waiting := range q.waiting {
-		taken := 0
-		for ; taken < len(waiting) && len(jobs) < size; taken++ {
-			if waiting[taken].ctx.Err() == nil {
-				jobs = append(jobs, waiting[taken])
-			}
+	// Without a part of their own, one caller's flood of changes would stop all bookings.
+	reserved := min(q.waiting[Deferrable].Used(), size/8)
+	jobs = fill(jobs[:0], q.waiting[Internal], size)
+	jobs = fill(jobs, q.waiting[Normal], size-reserved)
+	return fill(jobs, q.waiting[Deferrable], size)
+}
+
+func fill[T any](jobs []job[T], from *share.Line[job[T]], size int) []job[T] {
+	for len(jobs) < size {
+		j, ok := from.Next()
+		if !ok {
+			break
 		}
-		q.waiting[p] = slices.Delete(waiting, 0, taken)
+		if j.ctx.Err() == nil {
+			jobs = append(jobs, j)
+		}
 	}
 	return jobs
 }
@@ -175,7 +189,11 @@ func (q *Queue[T]) Run(ctx context.Context) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.stopped = true
-	answer(slices.Concat(q.waiting[:]...), ErrStopped)
+	for _, waiting := range q.waiting {
+		for _, j := range fill(nil, waiting, math.MaxInt) {
+			j.done <- ErrStopped
+		}
+	}
 }
 
 // Whole adapts a function whose batch succeeds or fails as one.

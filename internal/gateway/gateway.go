@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,8 +16,10 @@ import (
 	"github.com/onecab/onecab/internal/apierror"
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/peer"
+	"github.com/onecab/onecab/internal/share"
 	"github.com/onecab/onecab/internal/store"
 	"github.com/onecab/onecab/internal/topology"
+	"github.com/onecab/onecab/internal/tuning"
 	"github.com/onecab/onecab/internal/wake"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -29,7 +32,8 @@ const (
 	answerTime = 100 * time.Millisecond
 	retryPause = 200 * time.Millisecond
 	maxWaiting = 20_000
-	maxStreams = 50_000
+	// waitingBytes is what a waiting call holds, with the largest valid request.
+	waitingBytes = 64 << 10
 )
 
 // ErrNoCopy is what Route.FromCopy returns if the region's copy has no answer.
@@ -42,7 +46,15 @@ type Gateway struct {
 	Mesh     *peer.Mesh
 	Hub      *wake.Hub
 
-	waiting, streams atomic.Int32
+	prepare sync.Once
+	waiting *share.Room
+	readers atomic.Int32
+}
+
+// wait counts a call among those that wait for other regions, until leave is called.
+func (g *Gateway) wait(ctx context.Context) (_ context.Context, leave func(), _ error) {
+	g.prepare.Do(func() { g.waiting = share.NewRoom(tuning.Memory(20), maxWaiting, "calls waiting for other regions") })
+	return g.waiting.Enter(ctx, waitingBytes)
 }
 
 // Message constrains *M to be a protobuf message.
@@ -81,11 +93,12 @@ func Call[Res any, P Message[Res]](ctx context.Context, g *Gateway, r Route[Res]
 			return res, err
 		}
 	}
-	defer g.waiting.Add(-1)
-	if g.waiting.Add(1) > maxWaiting {
-		return nil, apierror.New(apierror.Overloaded, "too many calls are waiting for other regions")
+	waiting, leave, err := g.wait(ctx)
+	if err != nil {
+		return nil, err
 	}
-	patient, cancel := withPatience(ctx)
+	defer leave()
+	patient, cancel := withPatience(waiting)
 	defer cancel()
 	routes := g.Hub.Watch(wake.Routes)
 	defer routes.Close()
@@ -127,6 +140,9 @@ func Call[Res any, P Message[Res]](ctx context.Context, g *Gateway, r Route[Res]
 			}
 		}
 		if r.OnPartition != onecabv1.OnPartition_ON_PARTITION_PARK || routes.Wait(patient, retryPause) != nil {
+			if share.Shed(waiting) && !brokeOff {
+				return nil, context.Cause(waiting)
+			}
 			return nil, g.unreachable(t, brokeOff, r.OnPartition)
 		}
 	}

@@ -8,14 +8,19 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/onecab/onecab/internal/apierror"
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/wake"
 )
 
-// rereadEvery covers for a lost wake-up.
-const rereadEvery = 2 * time.Second
+const (
+	// rereadEvery covers for a lost wake-up.
+	rereadEvery = 2 * time.Second
+	// readPatience ends a stream whose region cannot read, so that its caller goes elsewhere.
+	readPatience = 5 * time.Second
+)
 
 // Feed says what a stream is about.
 type Feed[Res any] struct {
@@ -26,14 +31,62 @@ type Feed[Res any] struct {
 	// For a copy it may return ErrNoCopy.
 	Read func(ctx context.Context, stale bool) (*Res, error)
 	// Older, if set, reports whether next shows an earlier state than last, as a
-	// copy or a new owner may. Such a message is not sent.
+	// copy or a new owner may. Such a message is not sent. Without it, a copy always
+	// counts as older.
 	Older func(next, last *Res) bool
 }
 
-// OpenStream counts a stream against the node's limit until done is called.
+func (f *Feed[Res]) read(ctx context.Context, stale bool) (*Res, error) {
+	ctx, cancel := context.WithTimeout(ctx, readPatience)
+	defer cancel()
+	return f.Read(ctx, stale)
+}
+
+// Watched constrains *M to be a message that can come from a copy.
+type Watched[M any] interface {
+	Message[M]
+	GetStale() bool
+}
+
+// view is what a watcher has been sent.
+type view[Res any, P Watched[Res]] struct {
+	send  func(*Res) error
+	older func(next, last *Res) bool
+	last  *Res
+}
+
+// show sends a state if it is news. Of an older copy, only its staleness is.
+func (v *view[Res, P]) show(next *Res) error {
+	stale := P(next).GetStale()
+	switch {
+	case v.last == nil:
+	case proto.Equal(P(next), P(v.last)):
+		return nil
+	case stale && (v.older == nil || v.older(next, v.last)):
+		return v.markStale()
+	case v.older != nil && v.older(next, v.last):
+		return nil
+	}
+	v.last = next
+	return v.send(next)
+}
+
+// markStale repeats the last state as stale, unless the watcher knows.
+func (v *view[Res, P]) markStale() error {
+	if P(v.last).GetStale() {
+		return nil
+	}
+	again := proto.CloneOf(P(v.last))
+	fields := again.ProtoReflect()
+	fields.Set(fields.Descriptor().Fields().ByName("stale"), protoreflect.ValueOfBool(true))
+	v.last = again
+	return v.send(again)
+}
+
+// OpenStream counts a reader of events against the node's limit until done is called.
 func (g *Gateway) OpenStream() (done func(), err error) {
-	done = func() { g.streams.Add(-1) }
-	if g.streams.Add(1) > maxStreams {
+	done = func() { g.readers.Add(-1) }
+	if g.readers.Add(1) > 50_000 {
 		done()
 		return nil, apierror.New(apierror.Overloaded, "this node has too many open streams")
 	}
@@ -43,24 +96,12 @@ func (g *Gateway) OpenStream() (done func(), err error) {
 // Watch sends a feed's state now and at each change. The stream outlives moves
 // of the city and partitions: it reads here, from the owner or from the copy,
 // whichever is right at the time.
-func Watch[Res any, P Message[Res]](g *Gateway, stream grpc.ServerStreamingServer[Res], f Feed[Res]) error {
-	done, err := g.OpenStream()
-	if err != nil {
-		return err
-	}
-	defer done()
+func Watch[Res any, P Watched[Res]](g *Gateway, stream grpc.ServerStreamingServer[Res], f Feed[Res]) error {
 	ctx := stream.Context()
 	changed := g.Hub.Watch(f.Topic, wake.Routes)
 	defer changed.Close()
 
-	var last *Res
-	send := func(next *Res) error {
-		if last != nil && (proto.Equal(P(next), P(last)) || f.Older != nil && f.Older(next, last)) {
-			return nil
-		}
-		last = next
-		return stream.Send(next)
-	}
+	seen := &view[Res, P]{send: stream.Send, older: f.Older}
 	for ctx.Err() == nil {
 		t, pause := g.Mesh.Tenures()[f.City], rereadEvery
 		ours := t.Owner == g.Store.Region()
@@ -68,9 +109,9 @@ func Watch[Res any, P Message[Res]](g *Gateway, stream grpc.ServerStreamingServe
 			return notOwner(t)
 		}
 		if !ours {
-			switch fate, err := relay(ctx, g, t, f.Request, changed, send); fate {
+			switch fate, err := relay(ctx, g, t, f.Request, changed, seen.show); fate {
 			case refused:
-				if last == nil || apierror.ReasonOf(err) != apierror.BookingNotFound {
+				if seen.last == nil || apierror.ReasonOf(err) != apierror.BookingNotFound {
 					return err
 				}
 				pause = retryPause // the booking has yet to reach a region that took its city by force
@@ -82,12 +123,12 @@ func Watch[Res any, P Message[Res]](g *Gateway, stream grpc.ServerStreamingServe
 			case answered, unsent:
 			}
 		}
-		next, err := f.Read(ctx, !ours)
+		next, err := f.read(ctx, !ours)
 		switch {
 		case err == nil:
-			err = send(next)
-		case last != nil && (errors.Is(err, ErrNoCopy) || errors.Is(err, ledger.ErrNotFound)):
-			err = nil // the booking has yet to reach this region
+			err = seen.show(next)
+		case seen.last != nil && (errors.Is(err, ErrNoCopy) || errors.Is(err, ledger.ErrNotFound)):
+			err = seen.markStale() // the booking has yet to reach this region
 		case errors.Is(err, ErrNoCopy):
 			err = g.unreachable(t, false, 0)
 		}

@@ -41,13 +41,15 @@ func writeError(_ context.Context, _ *runtime.ServeMux, m runtime.Marshaler, w h
 	writeStatus(m, w, code, err)
 }
 
+// refuse answers with an error from outside the router.
+func refuse(w http.ResponseWriter, r *http.Request, err error) {
+	writeError(r.Context(), nil, &runtime.JSONPb{}, w, r, err)
+}
+
 func undecodable(message string) error {
 	field := "body"
 	if match := namedField.FindStringSubmatch(message); match != nil {
 		field = cmp.Or(match[1], match[2], field)
-	}
-	if strings.Contains(message, "request body too large") {
-		message = fmt.Sprintf("it is over %d bytes", MaxRequestBytes)
 	}
 	return apierror.Invalid(apierror.Violation{Field: fmt.Sprintf("%.64s", field), Problem: fmt.Sprintf("cannot be read: %.200s", message)})
 }

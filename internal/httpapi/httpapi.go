@@ -13,19 +13,15 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/onecab/onecab/internal/api"
 	"github.com/onecab/onecab/internal/telemetry"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-// MaxRequestBytes bounds a request, over HTTP and gRPC alike.
-const MaxRequestBytes = 1 << 20
-
 // New returns a handler that passes each request to the gRPC server behind conn,
 // so that both protocols share one set of checks.
-func New(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, error) {
+func New(ctx context.Context, conn grpc.ClientConnInterface, guard Guard) (http.Handler, error) {
 	conn = refusingEarly{conn}
 	mux := runtime.NewServeMux(
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, wholeBody{&runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}}),
@@ -36,7 +32,7 @@ func New(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, erro
 		runtime.WithRoutingErrorHandler(writeRoutingError),
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
 		runtime.WithDisablePathLengthFallback(),
-		runtime.WithHealthzEndpoint(grpc_health_v1.NewHealthClient(conn)),
+		runtime.WithHealthEndpointAt(grpc_health_v1.NewHealthClient(conn), healthPath),
 		runtime.SetQueryParameterParser(strictQuery{}),
 	)
 	// The router tries the routes one by one, the last registered first.
@@ -47,23 +43,22 @@ func New(ctx context.Context, conn grpc.ClientConnInterface) (http.Handler, erro
 		onecabv1.RegisterBookingServiceHandlerClient(ctx, mux, onecabv1.NewBookingServiceClient(conn)),
 	)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := checkRequest(r); err != nil {
-			writeError(r.Context(), mux, &runtime.JSONPb{}, w, r, err)
-			return
+		a := &answer{ResponseWriter: w, guard: guard, request: r}
+		defer a.end()
+		if r.URL.Path != healthPath {
+			leave, err := guard.admit(a)
+			defer leave()
+			if err != nil {
+				if r.ContentLength != 0 && r.ProtoMajor == 1 { // or net/http would wait for the body first
+					w.Header().Set("Connection", "close")
+				}
+				refuse(a, r, err)
+				return
+			}
 		}
 		r.URL.RawPath = r.URL.EscapedPath() // else the router unescapes an ID with a % twice
-		r.Body = http.MaxBytesReader(w, r.Body, MaxRequestBytes)
-		mux.ServeHTTP(w, r)
+		mux.ServeHTTP(a, r)
 	}), err
-}
-
-// openStream sends a stream's status line at once: its first message may be hours away.
-func openStream(_ context.Context, w http.ResponseWriter, m proto.Message) error {
-	if m != nil {
-		return nil
-	}
-	w.Header().Set("Content-Type", "application/json")
-	return http.NewResponseController(w).Flush()
 }
 
 func passHeader(name string) (string, bool) {

@@ -2,6 +2,8 @@ package httpapi
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/onecab/onecab/internal/api"
 	"github.com/onecab/onecab/internal/apierror"
+	"github.com/onecab/onecab/internal/intake"
 )
 
 // checkRequest refuses what gRPC could not carry. The router would drop such a
@@ -43,8 +46,39 @@ func (wholeBody) NewDecoder(r io.Reader) runtime.Decoder {
 		if err != nil || len(bytes.TrimSpace(body)) == 0 {
 			return err
 		}
+		if err := checkLists(body); err != nil {
+			return err
+		}
 		return protojson.Unmarshal(body, into.(proto.Message))
 	})
+}
+
+// checkLists refuses a list that is far too long before it is decoded, when its
+// objects would take fifty times the bytes.
+func checkLists(body []byte) error {
+	if bytes.Count(body, []byte("{")) <= intake.MaxListed {
+		return nil
+	}
+	var (
+		tokens   = json.NewDecoder(bytes.NewReader(body))
+		previous json.Token
+		list     any = "body"
+	)
+	for objects := 0; objects <= intake.MaxListed; {
+		token, err := tokens.Token()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case token == json.Delim('['):
+			list = previous
+		case token == json.Delim('{'):
+			objects++
+		}
+		previous = token
+	}
+	return fmt.Errorf(`parsing field "%v": it has too many items`, list)
 }
 
 // strictQuery refuses unknown parameters: a misspelt filter must not list

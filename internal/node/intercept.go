@@ -3,28 +3,32 @@ package node
 import (
 	"context"
 	"fmt"
-	"strings"
+	"strconv"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/onecab/onecab/internal/api"
 	"github.com/onecab/onecab/internal/apierror"
 	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/intake"
 	"github.com/onecab/onecab/internal/peerv1"
+	"github.com/onecab/onecab/internal/share"
 )
 
 // admit decides whether a call may run, and returns the context that it runs in.
 type admit func(ctx context.Context, method string) (context.Context, error)
 
 func (n *node) admitCaller(ctx context.Context, method string) (context.Context, error) {
-	if strings.HasPrefix(method, "/grpc.health.v1.Health/") {
+	if intake.Open(method) {
 		return ctx, nil
 	}
 	id, err := n.keys.Authenticate(ctx)
 	if err != nil {
 		return ctx, err
 	}
-	return auth.WithIdentity(ctx, id), id.Authorize(method)
+	return share.With(auth.WithIdentity(ctx, id), id.Token), id.Authorize(method)
 }
 
 func (n *node) admitPeer(ctx context.Context, method string) (context.Context, error) {
@@ -48,14 +52,27 @@ func (n *node) admitPeer(ctx context.Context, method string) (context.Context, e
 	if ctx, err = n.Unseal(ctx); err != nil {
 		return ctx, err
 	}
-	return ctx, auth.Caller(ctx).Authorize(method)
+	return share.With(ctx, originalCaller(ctx)), auth.Caller(ctx).Authorize(method)
+}
+
+// originalCaller returns the share of a forwarded call: its token's, or its
+// subject's if the peer does not say.
+func originalCaller(ctx context.Context) share.Key {
+	for _, text := range metadata.ValueFromIncomingContext(ctx, share.Header) {
+		if key, err := strconv.ParseUint(text, 10, 64); err == nil {
+			return share.Key(key)
+		}
+	}
+	return auth.KeyOf(auth.Caller(ctx).Subject)
 }
 
 // interceptUnary admits each call, and translates its error.
-func interceptUnary(admit admit) grpc.UnaryServerInterceptor {
+func (r rooms) interceptUnary(admit admit) grpc.UnaryServerInterceptor {
 	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (res any, err error) {
+		size := proto.Size(req.(proto.Message))
+		intake.Arrived(ctx, size)
 		if ctx, err = admit(ctx, info.FullMethod); err == nil {
-			res, err = handle(ctx, req)
+			res, err = r.run(ctx, req, size, handle)
 		}
 		err = api.Translate(ctx, err)
 		audit(ctx, info.FullMethod, req, err)
@@ -65,11 +82,18 @@ func interceptUnary(admit admit) grpc.UnaryServerInterceptor {
 
 // interceptStream does the same for streams. They would hold a shutdown up for ever,
 // so they end with stopping, or with their token.
-func (n *node) interceptStream(stopping context.Context, admit admit) grpc.StreamServerInterceptor {
+func (n *node) interceptStream(stopping context.Context, r rooms, admit admit) grpc.StreamServerInterceptor {
 	return func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 		ctx, err := admit(stream.Context(), info.FullMethod)
 		if err != nil {
 			return api.Translate(ctx, err)
+		}
+		if auth.Caller(ctx).Role != auth.Peer {
+			var leave func()
+			if ctx, leave, err = r.streams.Enter(ctx, streamBytes(ctx)); err != nil {
+				return err
+			}
+			defer leave()
 		}
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
@@ -91,3 +115,13 @@ type streamIn struct {
 }
 
 func (s streamIn) Context() context.Context { return s.ctx }
+
+func (s streamIn) RecvMsg(into any) error {
+	if err := s.ServerStream.RecvMsg(into); err != nil {
+		return err
+	}
+	request := into.(proto.Message)
+	intake.Arrived(s.ctx, proto.Size(request))
+	request.ProtoReflect().SetUnknown(nil) // up to a megabyte, which the stream would hold for hours
+	return nil
+}

@@ -24,6 +24,8 @@ import (
 	"github.com/onecab/onecab/internal/console"
 	"github.com/onecab/onecab/internal/httpapi"
 	"github.com/onecab/onecab/internal/inprocess"
+	"github.com/onecab/onecab/internal/intake"
+	"github.com/onecab/onecab/internal/share"
 	"github.com/onecab/onecab/internal/telemetry"
 	"github.com/onecab/onecab/internal/tuning"
 	"github.com/onecab/onecab/internal/wake"
@@ -34,6 +36,13 @@ const (
 	drainTime = 5 * time.Second
 	// peerDrainTime is shorter, as a peer beyond a partition never says goodbye.
 	peerDrainTime = time.Second
+	// connectionAge is when a client is asked to connect afresh, and so to look for new
+	// nodes. Its calls and streams stay on the old connection for as long as they last.
+	connectionAge = 5 * time.Minute
+	// maxCallsPerConnection is above what all queues hold: at it, a client would wait in silence.
+	maxCallsPerConnection = 100_000
+	// pulse keeps idle streams within the 30 s or 60 s that proxies allow by default.
+	pulse = 10 * time.Second
 )
 
 type sockets struct{ grpc, http, metrics, peer net.Listener }
@@ -67,14 +76,20 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 	group, stopping := errgroup.WithContext(context.WithoutCancel(ctx))
 	stopping, stop := context.WithCancel(stopping)
 	defer stop()
-	public, peers := n.newGRPCServer(stopping, n.admitCaller), n.newGRPCServer(stopping, n.admitPeer, n.keys.AcceptPeers())
-	n.Register(public)
+	rooms := newRooms()
+	public := n.newGRPCServer(stopping, rooms, n.admitCaller,
+		append(exposed(n.keys.Authenticate, rooms.arriving), grpc.ForceServerCodecV2(intake.Codec()))...)
+	peers := n.newGRPCServer(stopping, rooms, n.admitPeer, append(exposed(n.keys.Authenticate, nil), n.keys.AcceptPeers())...)
+	forHTTP := n.newGRPCServer(stopping, rooms, n.admitCaller)
 	n.RegisterForPeers(peers)
 	healthy := health.NewServer()
-	for service := range public.GetServiceInfo() {
-		healthy.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
+	for _, server := range []*grpc.Server{public, forHTTP} {
+		n.Register(server)
+		for service := range server.GetServiceInfo() {
+			healthy.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
+		}
+		grpc_health_v1.RegisterHealthServer(server, healthy)
 	}
-	grpc_health_v1.RegisterHealthServer(public, healthy)
 	reflection.Register(public)
 
 	inProcess := bufconn.Listen(1 << 20)
@@ -86,11 +101,11 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	direct := inprocess.New(conn, interceptUnary(n.admitCaller))
+	direct := inprocess.New(conn, rooms.interceptUnary(n.admitCaller))
 	if !telemetry.Tracing() { // a call's span begins in the gRPC server
 		n.Register(direct)
 	}
-	handler, err := httpapi.New(stopping, direct)
+	handler, err := httpapi.New(stopping, direct, httpapi.Guard{Authenticate: n.keys.Authenticate, Transit: rooms.transit, Pulse: pulse})
 	if err != nil {
 		return err
 	}
@@ -106,43 +121,48 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 	// node is alive until both have.
 	afterHTTP, httpDone := context.WithCancel(context.WithoutCancel(ctx))
 	afterGRPC, grpcDone := context.WithCancel(context.WithoutCancel(ctx))
-	group.Go(func() error { return serveHTTP(afterGRPC, probes, s.metrics) })
-	group.Go(func() error { return serveGRPC(stopping, peers, peerDrainTime, n.Cuts.Listen(s.peer)) })
+	group.Go(func() error { return serveHTTP(afterGRPC, probes, intake.Listen(s.metrics)) })
+	group.Go(func() error { return serveGRPC(stopping, peers, peerDrainTime, n.Cuts.Listen(intake.Listen(s.peer))) })
 	warmUp()
 	group.Go(func() error {
 		defer httpDone()
-		return serveHTTP(stopping, console.Mount(handler), n.keys.AcceptCallers(s.http))
+		return serveHTTP(stopping, console.Mount(handler), n.keys.AcceptCallers(intake.Listen(s.http)))
 	})
 	group.Go(func() error {
 		defer grpcDone()
-		return serveGRPC(afterHTTP, public, drainTime, n.keys.AcceptCallers(s.grpc), inProcess)
+		return serveGRPC(afterHTTP, public, drainTime, intake.Pulse(n.keys.AcceptCallers(intake.Listen(s.grpc)), pulse))
 	})
+	group.Go(func() error { return serveGRPC(afterHTTP, forHTTP, drainTime, inProcess) })
 	if warm.Store(true); ctx.Err() == nil {
 		ready()
 	}
 	return group.Wait()
 }
 
-func (n *node) newGRPCServer(stopping context.Context, admit admit, options ...grpc.ServerOption) *grpc.Server {
-	options = append(options, grpc.UnaryInterceptor(interceptUnary(admit)), grpc.StreamInterceptor(n.interceptStream(stopping, admit)))
-	options = append(options, tuning.Server()...)
+func (n *node) newGRPCServer(stopping context.Context, r rooms, admit admit, options ...grpc.ServerOption) *grpc.Server {
+	options = append(options, grpc.UnaryInterceptor(r.interceptUnary(admit)), grpc.StreamInterceptor(n.interceptStream(stopping, r, admit)))
 	if telemetry.Tracing() {
 		options = append(options, grpc.StatsHandler(otelgrpc.NewServerHandler(otelgrpc.WithFilter(filters.ServicePrefix("onecab.v1.")))))
 	}
-	return grpc.NewServer(append(options,
-		grpc.MaxRecvMsgSize(httpapi.MaxRequestBytes),
-		grpc.WaitForHandlers(true),
-		// A partition closes nothing: without pings its connections would stay for hours.
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 15 * time.Second, Timeout: 10 * time.Second}),
-		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
-	)...)
+	return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(intake.MaxRequestBytes), grpc.WaitForHandlers(true))...)
 }
 
-func serveGRPC(ctx context.Context, server *grpc.Server, drain time.Duration, listeners ...net.Listener) error {
+// exposed returns the options of a gRPC server that listens on the network.
+func exposed(authenticate intake.Authenticate, arriving *share.Room) []grpc.ServerOption {
+	return append(tuning.Server(),
+		grpc.InTapHandle(intake.Gate(authenticate, arriving, intake.Patience)),
+		grpc.ConnectionTimeout(intake.Patience),
+		grpc.MaxHeaderListSize(intake.MaxHeaderBytes),
+		grpc.MaxConcurrentStreams(maxCallsPerConnection),
+		// A partition closes nothing: without pings its connections would stay for hours.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 15 * time.Second, Timeout: 10 * time.Second, MaxConnectionAge: connectionAge}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+	)
+}
+
+func serveGRPC(ctx context.Context, server *grpc.Server, drain time.Duration, l net.Listener) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, l := range listeners {
-		group.Go(func() error { return ignore(server.Serve(l), grpc.ErrServerStopped) })
-	}
+	group.Go(func() error { return ignore(server.Serve(l), grpc.ErrServerStopped) })
 	<-ctx.Done()
 	defer time.AfterFunc(drain, server.Stop).Stop()
 	server.GracefulStop()
@@ -150,7 +170,10 @@ func serveGRPC(ctx context.Context, server *grpc.Server, drain time.Duration, li
 }
 
 func serveHTTP(ctx context.Context, handler http.Handler, l net.Listener) error {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10}
+	server := &http.Server{
+		Handler: handler, ReadTimeout: intake.Patience, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: intake.MaxHeaderBytes,
+		HTTP2: &http.HTTP2Config{MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerConnection: 128 << 10, WriteByteTimeout: intake.Patience},
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return ignore(server.Serve(l), http.ErrServerClosed) })
 	<-ctx.Done()

@@ -3,11 +3,14 @@ package telemetry
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"strconv"
 	"strings"
 
+	"github.com/go-logr/logr"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -25,6 +28,8 @@ import (
 // TraceHeaders are those of W3C Trace Context.
 var TraceHeaders = propagation.TraceContext{}.Fields()
 
+const maxBatchSetting = 1_000_000
+
 var tracer = otel.Tracer("onecab")
 
 // Tracing reports whether the environment asks for traces, by naming where they go.
@@ -34,21 +39,34 @@ func Tracing() bool {
 }
 
 // ExportTraces sends the process's spans over OTLP, as the standard OTEL_*
-// variables say. Call flush before the process ends.
+// variables say. A malformed one is logged and passed over, as their specification
+// asks: it costs traces at most. Call flush before the process ends.
 func ExportTraces(ctx context.Context, region string) (flush func(context.Context) error, err error) {
+	otel.SetLogger(logr.FromSlogHandler(slog.Default().Handler()))
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { slog.Warn("tracing failed", "error", err) }))
+	// The SDK panics or spins on these.
+	for _, name := range []string{"OTEL_BSP_MAX_QUEUE_SIZE", "OTEL_BSP_MAX_EXPORT_BATCH_SIZE", "OTEL_BSP_SCHEDULE_DELAY"} {
+		if n, err := strconv.Atoi(os.Getenv(name)); err == nil && (n <= 0 || n > maxBatchSetting) {
+			otel.Handle(fmt.Errorf("%s must be 1 to %d, and is ignored", name, maxBatchSetting))
+			if err := os.Unsetenv(name); err != nil {
+				return nil, err
+			}
+		}
+	}
 	client := otlptracehttp.NewClient()
 	if cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL"), os.Getenv("OTEL_EXPORTER_OTLP_PROTOCOL")) == "grpc" {
 		client = otlptracegrpc.NewClient()
 	}
 	exporter, err := otlptrace.New(ctx, client)
 	if err != nil {
-		return nil, err
+		otel.Handle(err)
+		return func(context.Context) error { return nil }, nil
 	}
 	service, err := resource.New(ctx, resource.WithAttributes(
 		attribute.String("service.name", "onecab"), attribute.String("service.version", version.String()), attribute.String("cloud.region", region),
 	), resource.WithFromEnv())
-	if err != nil {
-		return nil, err
+	if err != nil { // service has the attributes that could be read
+		otel.Handle(err)
 	}
 	provider := sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(service))
 	otel.SetTracerProvider(provider)

@@ -6,6 +6,7 @@ package client
 import (
 	"crypto/tls"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/rediscover"
 	"github.com/onecab/onecab/internal/tuning"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -102,6 +104,7 @@ type router struct {
 	plaintext   bool
 	once        bool
 	dialOptions []grpc.DialOption
+	survey      survey
 
 	mu         sync.Mutex
 	closed     bool
@@ -131,7 +134,7 @@ func (r *router) conn(address string) (*grpc.ClientConn, error) {
 			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
 			MinConnectTimeout: attemptTimeout,
 		}),
-	}, r.dialOptions...)...)
+	}, append(slices.Clip(r.dialOptions), grpc.WithResolvers(rediscover.DNS()))...)...)
 	if err == nil {
 		r.conns[address] = conn
 	}

@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/onecab/onecab/internal/apierror"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -18,7 +21,7 @@ func (r *router) NewStream(ctx context.Context, desc *grpc.StreamDesc, method st
 		// Going on in the next region would silently turn into another feed.
 		return nil, errors.New("onecab: each region has its own events; watch them through a client with one address")
 	}
-	return &stream{router: r, ctx: ctx, open: func(conn *grpc.ClientConn) (grpc.ClientStream, error) {
+	return &stream{router: r, ctx: ctx, open: func(ctx context.Context, conn *grpc.ClientConn) (grpc.ClientStream, error) {
 		return conn.NewStream(ctx, desc, method, options...)
 	}}, nil
 }
@@ -27,11 +30,41 @@ func (r *router) NewStream(ctx context.Context, desc *grpc.StreamDesc, method st
 type stream struct {
 	router *router
 	ctx    context.Context
-	open   func(*grpc.ClientConn) (grpc.ClientStream, error)
+	open   func(context.Context, *grpc.ClientConn) (grpc.ClientStream, error)
 
-	request  any
-	current  grpc.ClientStream
-	revision int32 // of the watched booking
+	request any
+	current *attachment
+	last    watched      // what the caller was last given, if this is a watch
+	city    string       // of the watch
+	epoch   atomic.Int32 // the highest under which it has been watched
+}
+
+// attachment is a stream's stay at one address.
+type attachment struct {
+	grpc.ClientStream
+	address string
+	detach  context.CancelFunc
+	first   proto.Message
+	stale   atomic.Bool
+	better  chan *attachment // holds its successor, if a scout found one; nil without a scout
+}
+
+// attach opens the stream at an address, and awaits a first message like blank. It
+// gives that wait up when waiting ends.
+func (s *stream) attach(waiting context.Context, address string, conn *grpc.ClientConn, request any, blank proto.Message) (_ *attachment, err error) {
+	ctx, detach := context.WithCancel(s.ctx)
+	defer context.AfterFunc(waiting, detach)()
+	a := &attachment{address: address, detach: detach, first: blank.ProtoReflect().New().Interface()}
+	if a.ClientStream, err = s.open(ctx, conn); err == nil {
+		_ = a.SendMsg(request) // RecvMsg reports the failure
+		_ = a.CloseSend()
+		err = a.RecvMsg(a.first)
+	}
+	if err != nil {
+		detach()
+		return nil, err
+	}
+	return a, nil
 }
 
 func (s *stream) SendMsg(request any) error {
@@ -39,47 +72,59 @@ func (s *stream) SendMsg(request any) error {
 	return nil
 }
 
-func (s *stream) RecvMsg(m any) error {
+func (s *stream) RecvMsg(into any) error {
 	for {
-		if err := s.receive(m); err != nil {
+		if err := s.receive(into.(proto.Message)); err != nil {
 			return err
 		}
-		switch m := m.(type) {
+		switch m := into.(type) {
 		case *onecabv1.WatchEventsResponse:
 			s.request = &onecabv1.WatchEventsRequest{Cursor: m.GetCursor()}
-		case *onecabv1.WatchBookingResponse:
-			if m.GetBooking().GetRevision() < s.revision {
-				continue // another region's copy, older than what the caller has seen
+		case watched:
+			if s.follow(m); !s.isNews(m) {
+				continue
 			}
-			s.revision = m.GetBooking().GetRevision()
 		}
 		return nil
 	}
 }
 
-func (s *stream) receive(m any) error {
+func (s *stream) receive(m proto.Message) error {
 	if s.current != nil {
 		err := s.current.RecvMsg(m)
 		if err == nil || errors.Is(err, io.EOF) {
 			return err
 		}
+		s.current.detach()
+		select {
+		case s.current = <-s.current.better:
+			overwrite(m, s.current.first)
+			return nil
+		default:
+		}
 		// Without the pause, a stream that breaks after each first message would spin.
 		if failure := newError(err); failure.retryAfter() == 0 || s.router.once || !pause(s.ctx, failure.retryAfter()) {
 			return failure.endedBy(s.ctx)
 		}
+		s.current = nil
 	}
-	failure := s.router.persist(s.ctx, func(conn *grpc.ClientConn) (err error) {
-		if s.current, err = s.open(conn); err != nil {
-			return err
+	failure := s.router.persist(s.ctx, s.router.reachOf(s.request), func(address string, conn *grpc.ClientConn) (err error) {
+		if s.deposed(address) {
+			return apierror.New(apierror.Unavailable, address+" has yet to learn who owns "+s.city)
 		}
-		_ = s.current.SendMsg(s.request) // RecvMsg reports the failure
-		_ = s.current.CloseSend()
-		return s.current.RecvMsg(m)
+		s.current, err = s.attach(s.ctx, address, conn, s.request, m)
+		return err
 	})
 	if failure != nil {
 		return failure
 	}
+	overwrite(m, s.current.first)
 	return nil
+}
+
+func overwrite(m, with proto.Message) {
+	proto.Reset(m)
+	proto.Merge(m, with)
 }
 
 func (s *stream) Context() context.Context   { return s.ctx }
