@@ -25,6 +25,7 @@ var errBroken = status.Error(codes.Unavailable, "connection reset")
 // a stream, and then how it ends.
 type reply struct {
 	revisions []int32
+	stale     bool // of WatchBooking's messages
 	err       error
 	hang      func() // runs in place of an end, which then never comes
 }
@@ -86,7 +87,7 @@ func (s *stubs) gap(from, to int) time.Duration {
 	return s.visits[to].at.Sub(s.visits[from].at)
 }
 
-func (r *region) answer(ctx context.Context, asked string, send func(*onecabv1.Booking) error) error {
+func (r *region) answer(ctx context.Context, asked string, send func(b *onecabv1.Booking, stale bool) error) error {
 	r.stubs.mu.Lock()
 	r.stubs.visits = append(r.stubs.visits, visit{r.name, asked, time.Now()})
 	next := r.script[0]
@@ -95,7 +96,7 @@ func (r *region) answer(ctx context.Context, asked string, send func(*onecabv1.B
 	}
 	r.stubs.mu.Unlock()
 	for _, revision := range next.revisions {
-		if err := send(&onecabv1.Booking{Revision: revision}); err != nil {
+		if err := send(&onecabv1.Booking{Revision: revision}, next.stale); err != nil {
 			return err
 		}
 	}
@@ -112,11 +113,13 @@ func (r *region) BookRide(ctx context.Context, req *onecabv1.BookRideRequest) (*
 }
 
 func (r *region) WatchBooking(_ *onecabv1.WatchBookingRequest, stream grpc.ServerStreamingServer[onecabv1.WatchBookingResponse]) error {
-	return r.answer(stream.Context(), "", func(b *onecabv1.Booking) error { return stream.Send(&onecabv1.WatchBookingResponse{Booking: b}) })
+	return r.answer(stream.Context(), "", func(b *onecabv1.Booking, stale bool) error {
+		return stream.Send(&onecabv1.WatchBookingResponse{Booking: b, Stale: stale})
+	})
 }
 
 func (r *region) WatchEvents(req *onecabv1.WatchEventsRequest, stream grpc.ServerStreamingServer[onecabv1.WatchEventsResponse]) error {
-	return r.answer(stream.Context(), req.GetCursor(), func(b *onecabv1.Booking) error {
+	return r.answer(stream.Context(), req.GetCursor(), func(b *onecabv1.Booking, _ bool) error {
 		return stream.Send(&onecabv1.WatchEventsResponse{Booking: b, Cursor: fmt.Sprint("after ", b.GetRevision())})
 	})
 }

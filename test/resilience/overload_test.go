@@ -43,6 +43,13 @@ func TestAFloodOfBookingsIsRefusedWhileRidesGoOn(t *testing.T) {
 	}
 	<-full.Done()
 	require.NoError(t, ctx.Err(), "nothing was refused")
+	other := backend(t, c, tc.India)
+	for i := range 10 {
+		callers.Go(func() {
+			_, err := other.BookRide(ctx, tc.Request("bom", fmt.Sprint("with another token ", i), "key"))
+			assert.NoError(t, err)
+		})
+	}
 	require.Equal(t, booking.Cancelled, in.Cancel(underWay).GetState())
 	_, err = c.SQL(tc.India).Exec(ctx, `DELETE FROM slow`)
 	require.NoError(t, err)
@@ -51,5 +58,5 @@ func TestAFloodOfBookingsIsRefusedWhileRidesGoOn(t *testing.T) {
 	in.Book("bom", "after the flood", "key")
 	var stored int
 	require.NoError(t, c.SQL(tc.India).QueryRow(ctx, `SELECT count(*) FROM bookings`).Scan(&stored))
-	require.Equal(t, len(booked)+2, stored, "a refused booking was made all the same")
+	require.Equal(t, len(booked)+12, stored, "a refused booking was made all the same")
 }

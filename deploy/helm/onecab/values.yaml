@@ -37,9 +37,10 @@ service:
   type: ClusterIP
   annotations: {}
 
+# The memory limit decides how many streams and parked calls a node takes: see docs/limits.md.
 resources:
   requests: {cpu: "1", memory: 512Mi}
-  limits: {memory: 1Gi}
+  limits: {memory: 4Gi}
 
 podAnnotations: {}
 nodeSelector: {}

@@ -50,6 +50,12 @@ spec:
             - name: ONECAB_REDIS_URL
               valueFrom:
                 secretKeyRef: {name: {{ .Values.redis.secret | quote }}, key: {{ .Values.redis.key | quote }}}
+            {{- if dig "limits" "memory" "" .Values.resources }}
+            # The node sizes its limits by this.
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef: {resource: limits.memory}
+            {{- end }}
             {{- with .Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
             - {name: grpc, containerPort: 7100}
