@@ -13,7 +13,7 @@ demo: build
 # regions would see partitions that nobody made. The simulation runs again without
 # the race detector, which lets it through thousands of schedules.
 test:
-	scripts/install-servers
+	scripts/install-servers --proxies
 	scripts/install-browser
 	go test -race -timeout 15m $$(go list ./... | grep -v /test/)
 	go test -race -timeout 15m -p 1 -parallel 4 ./test/...

@@ -13,7 +13,7 @@ groups:
       - record: region_city_role:onecab_owner_success:ratio_rate5m
         expr: |
           1 - (
-            sum by (region, city, role) (rate(onecab_book_requests_total{outcome=~"owner_unreachable|outcome_unknown|overloaded|unavailable|deadline_exceeded"}[5m]))
+            sum by (region, city, role) (rate(onecab_book_requests_total{outcome=~"owner_unreachable|outcome_unknown|overloaded|unavailable|deadline_exceeded|canceled"}[5m]))
             or 0 * region_city_role:onecab_book_requests:rate5m
           ) / (region_city_role:onecab_book_requests:rate5m{role="owner"} > 0)
 
@@ -94,6 +94,31 @@ groups:
         annotations:
           summary: "Prometheus finds no node to scrape."
           runbook_url: https://github.com/onecab/onecab/blob/main/docs/operations.md#a-node-is-down
+
+      # A full disk fails only some commits, so the gauge may flap.
+      - alert: OnecabCannotCommit
+        expr: avg_over_time(onecab_can_commit[1m]) < 0.9
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} of {{ $labels.region }} cannot commit."
+          runbook_url: https://github.com/onecab/onecab/blob/main/docs/runbooks.md#cannot_commit
+
+      - alert: OnecabRedisUnreachable
+        expr: onecab_redis_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} of {{ $labels.region }} cannot use Redis, so rides get no driver."
+          runbook_url: https://github.com/onecab/onecab/blob/main/docs/runbooks.md#redis_unreachable
+
+      - alert: OnecabClockSkew
+        expr: max by (region) (abs(onecab_clock_offset_seconds) or abs(onecab_peer_clock_offset_seconds)) > 2
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "A clock differs from that of {{ $labels.region }} by {{ $value | humanizeDuration }}."
+          runbook_url: https://github.com/onecab/onecab/blob/main/docs/runbooks.md#clock_skew
 
       # A node leaves out a gauge that it cannot read.
       - alert: OnecabDatabaseUnreadable

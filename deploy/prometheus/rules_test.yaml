@@ -15,6 +15,9 @@ tests:
       - {series: 'onecab_barrier_timeouts_total{region="a", peer="b"}', values: 3x30}
       - {series: 'onecab_duplicate_active_trips{region="a"}', values: 0x30}
       - {series: 'onecab_alarms{region="a"}', values: 0x30}
+      - {series: 'onecab_can_commit{region="a"}', values: 1x30}
+      - {series: 'onecab_redis_up{region="a"}', values: 1x30}
+      - {series: 'onecab_clock_offset_seconds{region="a", clock="node"}', values: -0.1x30}
       - {series: 'onecab_unsettled_holds{region="a"}', values: 40x30}
       - {series: 'onecab_credential_expiry_seconds{region="a", credential="certificate"}', values: 1300000x30}
     promql_expr_test:
@@ -133,6 +136,23 @@ tests:
     input_series: [*up]
     promql_expr_test:
       - {expr: *firing, eval_time: 20m, exp_samples: [{labels: '{alertname="OnecabDatabaseUnreadable"}', value: 1}]}
+
+  - name: a node that cannot commit or use Redis, and clocks that differ
+    interval: 1m
+    input_series:
+      - *up
+      - *readable
+      - {series: 'onecab_can_commit{region="a"}', values: 0x30}
+      - {series: 'onecab_redis_up{region="a"}', values: 0x30}
+      - {series: 'onecab_clock_offset_seconds{region="a", clock="node"}', values: -15x30}
+      - {series: 'onecab_peer_clock_offset_seconds{region="b", peer="a"}', values: 30x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="OnecabCannotCommit"}', value: 1}
+          - {labels: '{alertname="OnecabRedisUnreachable"}', value: 1}
+          - {labels: '{alertname="OnecabClockSkew"}', value: 2}
 
   - name: the job has another name
     interval: 1m

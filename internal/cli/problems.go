@@ -47,6 +47,9 @@ func findProblems(regions []string, statuses map[string]*onecabv1.GetStatusRespo
 		}
 		conflicts = max(conflicts, s.GetOpenConflicts()) // every region holds them all
 	}
+	for _, city := range statuses[regions[0]].GetCities() {
+		note(len(statuses) == len(regions) && owners[city.GetId()] == "", "No region serves %s.", city.GetId())
+	}
 	note(conflicts > 0, "%d conflicts need an operator: onecab conflicts --open", conflicts)
 	return problems
 }

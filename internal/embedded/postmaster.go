@@ -51,7 +51,7 @@ func (c *cluster) serve(ctx context.Context, bin binaries, log io.Writer, pickPo
 			return cmd
 		},
 		pickPort:    pickPort,
-		readyText:   "database system is ready to accept connections",
+		readyText:   "database system is ready to accept", // "connections", or a standby's "read-only connections"
 		deathSignal: immediateShutdown,
 		log:         log,
 	}.launch(ctx)

@@ -65,6 +65,8 @@ type Options struct {
 	Regions int      // only the first so many
 	Env     []string // settings for every node, such as ONECAB_LIMITS_OFFER=1s
 	Sandbox sandbox.Options
+	// Postgres holds the URLs of some regions' databases. The others get new ones.
+	Postgres map[string]string
 }
 
 // Cluster is a running cluster. It ends with its test.
@@ -99,7 +101,11 @@ func Start(t testing.TB, o Options) *Cluster {
 
 	file := cluster.File{Regions: map[string]cluster.Region{}, Payments: c.payments, Tokens: cluster.Tokens{Backend: c.Token(auth.Backend), Admin: c.Token(auth.Admin)}}
 	for _, r := range regions.Regions {
-		n := c.newNode(r.Name, testdb.Postgres(t), testdb.Redis(t))
+		database := o.Postgres[r.Name]
+		if database == "" {
+			database = testdb.Postgres(t)
+		}
+		n := c.newNode(r.Name, database, testdb.Redis(t))
 		c.nodes[r.Name] = n
 		file.Regions[r.Name] = n.addresses()
 	}

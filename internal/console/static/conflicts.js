@@ -16,7 +16,9 @@ const NEWEST = 50;
 export function drawAlarms({ regions }) {
   const alarms = regions.flatMap(({ name, feed }) => (feed.value?.alarms ?? []).map(({ kind, subject, message }) =>
     notice("bad", h("strong", {}, kind), `${name}: ${message}`, quiet(subject), feed.stale && stalePill(feed.askedAt))));
-  render("alarms", alarms.length ? alarms : h("p.empty", {}, "No alarms."));
+  const unknown = regions.filter(({ feed }) => feed.stale || feed.value?.countsUnknown).map(({ name }) => name);
+  const caveat = unknown.length ? `The alarms of ${list(unknown)} are not all known.` : !alarms.length && "No alarms.";
+  render("alarms", alarms, caveat && h("p.empty", {}, caveat));
 }
 
 export function startConflicts() {

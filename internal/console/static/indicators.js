@@ -18,18 +18,23 @@ import { NONE, age, count, duration, percent } from "./format.js";
 
 /** @type {Indicator[]} */
 const INDICATORS = [
-  { name: "Duplicate trips", read: (s) => s.duplicateActiveTrips, format: count, ceiling: 2, alarming: (n) => n > 0 },
+  { name: "Duplicate trips", read: counted("duplicateActiveTrips"), format: count, ceiling: 2, alarming: (n) => n > 0 },
   { name: "Owner success", read: (s) => s.ownerSuccessRate, format: percent, ceiling: 1, combine: Math.min, alarming: (r) => r < 0.99 },
   { name: "Secondary rejects", read: (s) => s.secondaryRejectRate, format: percent, ceiling: 0.1 },
   { name: "Replication lag", read: longestLag, format: duration, ceiling: 2, alarming: (s) => s > 5 },
   { name: "Time to match", read: (s) => s.matchSeconds, format: duration, ceiling: 0.5 },
-  { name: "Unsettled payments", read: (s) => s.unsettledPayments, format: count, ceiling: 5, combine: sum },
-  { name: "Open conflicts", read: (s) => s.openConflicts, format: count, ceiling: 2, alarming: (n) => n > 0 },
+  { name: "Unsettled payments", read: counted("unsettledPayments"), format: count, ceiling: 5, combine: sum },
+  { name: "Open conflicts", read: counted("openConflicts"), format: count, ceiling: 2, alarming: (n) => n > 0 },
 ];
 
 const LEAST_SPAN_MS = 60_000;
 /** Samples further apart are not joined, as nothing is known of the time between. */
 const GAP_MS = 7000;
+
+/** @param {"duplicateActiveTrips" | "unsettledPayments" | "openConflicts"} field */
+function counted(field) {
+  return (/** @type {Status} */ status) => (status.countsUnknown ? undefined : status[field]);
+}
 
 /** @param {number[]} values */
 function sum(...values) {
@@ -53,7 +58,7 @@ function tile(indicator, regions, start) {
   const values = regions.map(({ feed }) => feed.value && read(feed.value));
   const known = values.filter((value) => value !== undefined);
   const headline = known.length ? combine(...known) : undefined;
-  const stale = regions.filter(({ feed }) => feed.stale).length;
+  const stale = regions.filter(({ feed }) => feed.stale || feed.value?.countsUnknown).length;
   /** @param {number | undefined} value */
   const text = (value) => (value === undefined ? NONE : format(value));
   return h("article.panel", { "data-key": name },

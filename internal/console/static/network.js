@@ -36,8 +36,10 @@ function drawVantage({ home, regions }) {
 /** @param {Region} region */
 function regionRow(region) {
   const { value: status, stale, askedAt } = region.feed;
-  const state = stale ? stalePill(askedAt) : status ? pill("good", "live") : pill("plain", "asking");
-  const figures = status ? [count(status.activeBookings), count(status.unjudgedBookings), status.version] : [NONE, NONE, NONE];
+  const answering = status?.alarms.length || status?.countsUnknown ? pill("bad", "needs a look") : pill("good", "live");
+  const state = stale ? stalePill(askedAt) : status ? answering : pill("plain", "asking");
+  const counts = status && !status.countsUnknown ? [count(status.activeBookings), count(status.unjudgedBookings)] : [NONE, NONE];
+  const figures = [...counts, status?.version ?? NONE];
   return { key: region.name, stale, cells: [regionName(region), state, ...figures] };
 }
 

@@ -10,7 +10,7 @@
  * @typedef {{
  *   region: string, version: string, cities: City[], links: Link[], alarms: Alarm[],
  *   activeBookings: number, unjudgedBookings: number, duplicateActiveTrips: number,
- *   unsettledPayments: number, openConflicts: number,
+ *   unsettledPayments: number, openConflicts: number, countsUnknown?: boolean,
  *   ownerSuccessRate?: number, secondaryRejectRate?: number, matchSeconds?: number,
  * }} Status
  *
