@@ -72,8 +72,8 @@ func TestNothingLosesToASilentRegionsBooking(t *testing.T) {
 		},
 	} {
 		for rule, rider := range map[string]string{"rider": "r1", "driver": "r2"} {
-			for _, ends := range []bool{true, false} {
-				t.Run(way+"/"+rule, func(t *testing.T) {
+			for fate, ends := range map[string]bool{"ended": true, "goes on": false} {
+				t.Run(way+"/"+rule+"/"+fate, func(t *testing.T) {
 					east, west, north := regions(t)
 					theirs := east.assign(east.book("ayr", "r1", "k"), "d1")
 					west.clock = time.Second
