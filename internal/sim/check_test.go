@@ -32,6 +32,10 @@ type history struct {
 	acknowledged []*booking.Booking
 }
 
+func (h *history) wasReviewed() bool {
+	return slices.ContainsFunc(h.writes, func(w write) bool { return w.State == booking.UnderReview })
+}
+
 type write struct {
 	*booking.Booking
 	region   string
@@ -169,7 +173,9 @@ func (c *checker) written(m commit, h *history, b *booking.Booking) {
 	if isCab(b) && !c.failedOver && !c.barrierFailed {
 		c.reached["cab under P4"]++
 		for _, other := range c.histories {
-			if other != h && isCab(other.latest) && riderOf(other.latest) == riderOf(b) {
+			// Two rides that both began before may leave their reviews at once. No cab is
+			// sent, and a verdict follows.
+			if other != h && isCab(other.latest) && riderOf(other.latest) == riderOf(b) && (!h.wasReviewed() || !other.wasReviewed()) {
 				c.violate("P4", "links are up, yet there are both %v and %v", version{b}, version{other.latest})
 			}
 		}
