@@ -155,11 +155,11 @@ func (a *app) drillLocal(ctx context.Context, d drill.Drill, _ drillFlags) (*his
 		return nil, err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	c, err := devcluster.Start(ctx, devcluster.Options{Dir: dir, Say: a.errOut})
+	c, err := devcluster.Start(ctx, devcluster.Options{Dir: dir, Say: a.errOut, DatabaseFaults: d.Plan.Has(plan.Action.OnDatabase)})
 	if err != nil {
 		return nil, err
 	}
-	d.Cluster, d.Crasher = c.Cluster, c
+	d.Cluster, d.Saboteur = c.Cluster, c
 	h, err := d.Run(ctx)
 	return h, errors.Join(err, c.Stop())
 }

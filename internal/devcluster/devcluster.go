@@ -20,7 +20,6 @@ import (
 	"github.com/onecab/onecab/internal/embedded"
 	"github.com/onecab/onecab/internal/payment/sandbox"
 	"github.com/onecab/onecab/internal/topology"
-	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
 const readyTimeout = time.Minute
@@ -31,6 +30,9 @@ type Options struct {
 	BasePort int    // 0 picks free ports
 	Regions  int    // 0 runs them all
 	Topology string // empty for the default
+	// DatabaseFaults lets the regions' databases hang and tell the wrong time, at the
+	// cost of a proxy in front of each.
+	DatabaseFaults bool
 	// Say receives a line for each choice and each restart.
 	Say io.Writer
 }
@@ -50,7 +52,8 @@ type Cluster struct {
 	published bool
 }
 
-// Start runs a cluster, and returns once all its regions reach each other.
+// Start runs a cluster, and returns once all its regions reach each other, over
+// every link that is not cut.
 func Start(ctx context.Context, o Options) (*Cluster, error) {
 	c := &Cluster{say: o.Say, nodes: map[string]*supervised{}, pids: map[string]int{}}
 	if err := c.start(ctx, o); err != nil {
@@ -83,7 +86,7 @@ func (c *Cluster) start(ctx context.Context, o Options) error {
 
 	file := cluster.File{Regions: map[string]cluster.Region{}, Payments: payments}
 	for i, r := range t.Regions {
-		database, err := postgres.Database(ctx, r.Name)
+		database, err := c.openDatabase(ctx, r.Name, o.DatabaseFaults)
 		if err != nil {
 			return err
 		}
@@ -95,12 +98,12 @@ func (c *Cluster) start(ctx context.Context, o Options) error {
 			c.sayf("Using %s", redis.Description)
 		}
 		at := Listen(o.BasePort, i)
-		settings, err := c.Dir.WriteNode(r.Name, at, database, redis.URL, payments)
+		settings, err := c.Dir.WriteNode(r.Name, at, database.nodeURL(), redis.URL, payments)
 		if err != nil {
 			return err
 		}
 		file.Regions[r.Name] = cluster.Region{GRPC: r.GRPC, HTTP: r.HTTP, Metrics: "http://" + at.Metrics + "/metrics"}
-		c.nodes[r.Name] = &supervised{Cluster: c, region: r.Name, settings: settings, redis: redis, kill: make(chan time.Duration)}
+		c.nodes[r.Name] = &supervised{Cluster: c, region: r.Name, settings: settings, database: database, redis: redis, kill: make(chan time.Duration)}
 	}
 	var backendErr, adminErr error
 	file.Tokens.Backend, backendErr = c.Dir.Token(auth.Backend, "dev-backend")
@@ -155,11 +158,8 @@ func (c *Cluster) runNodes(ctx context.Context) error {
 	}
 	starting, cancel := context.WithTimeoutCause(starting, readyTimeout, fmt.Errorf("the regions were not ready in %v; their logs are in %s", readyTimeout, c.Dir))
 	defer cancel()
-	for _, n := range c.nodes {
-		// A cut that outlasted the last run is no reason to wait.
-		if err := c.AwaitLinks(starting, n.region, func(l *onecabv1.Link) bool { return l.GetReachable() || l.GetCutEndTime() != nil }); err != nil {
-			return err
-		}
+	if err := c.awaitLinks(starting); err != nil {
+		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -35,6 +35,7 @@ var tunable = []string{"ONECAB_LIMITS_", "ONECAB_DISPATCH_", "ONECAB_PAYMENTS_HO
 type supervised struct {
 	*Cluster
 	region, settings string
+	database         database
 	redis            *embedded.Redis
 	kill             chan time.Duration // how long the node is to stay down
 }

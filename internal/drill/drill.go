@@ -24,11 +24,14 @@ const (
 	patience = 20 * time.Second
 )
 
-// Crasher ends the processes of a throwaway cluster, and starts them again.
-type Crasher interface {
+// Saboteur breaks a part of a throwaway cluster, and returns once it has mended it.
+type Saboteur interface {
 	KillNode(ctx context.Context, region string, downFor time.Duration) error
 	LoseRedis(ctx context.Context, region string, downFor time.Duration) error
 	RestartDatabase(ctx context.Context, downFor time.Duration) error
+	HangDatabase(ctx context.Context, region string, lasts time.Duration) error
+	MakeReadOnly(ctx context.Context, region string, lasts time.Duration) error
+	ShiftClock(ctx context.Context, region string, by, lasts time.Duration) error
 }
 
 // Drill is a plan, placed on the site of a cluster.
@@ -37,8 +40,8 @@ type Drill struct {
 	Site    plan.Site
 	Plan    plan.Plan
 	Seed    uint64
-	// Crasher is set on a local site.
-	Crasher Crasher
+	// Saboteur is set on a local site.
+	Saboteur Saboteur
 	// AbortBelow is the least share of real cities' bookings that must succeed.
 	AbortBelow float64
 	// GuardArgs make this program run [Guard]. A local site needs none.
@@ -133,7 +136,7 @@ func (r *run) play(ctx context.Context, people *traffic.Traffic) {
 		r.note(r.scope.restoreLinks(context.WithoutCancel(ctx)))
 	}
 	for latest := (spell{r.now(), r.now()}); !r.drill.Site.Local || ctx.Err() == nil; {
-		if r.observe(context.WithoutCancel(ctx), abort); r.trouble != "" {
+		if r.observe(context.WithoutCancel(ctx), abort); r.trouble != "" || r.alarmed() {
 			latest.troubled(r.now())
 		}
 		if latest.outlasts(r.Plan.Expect.HealWithin, r.now()) {

@@ -43,10 +43,20 @@ func (r *run) observe(ctx context.Context, abort func(error)) {
 	}
 }
 
+// alarmed reports whether an alarm that the plan names is still up.
+func (r *run) alarmed() bool {
+	return slices.ContainsFunc(r.Plan.Timeline, r.Samples[len(r.Samples)-1].Alarmed)
+}
+
 func (r *run) sample(answers statuses) history.Sample {
 	s := history.Sample{At: r.now(), Regions: map[string]history.Status{}}
 	for region, answer := range answers {
-		status := history.Status{Unjudged: int(answer.GetUnjudgedBookings()), Owners: map[string]string{}}
+		status := history.Status{Unjudged: int(answer.GetUnjudgedBookings()), Blind: answer.GetCountsUnknown(), Owners: map[string]string{}}
+		for _, alarm := range answer.GetAlarms() {
+			if !slices.Contains(status.Alarms, alarm.GetKind()) {
+				status.Alarms = append(status.Alarms, alarm.GetKind())
+			}
+		}
 		for _, l := range answer.GetLinks() {
 			if status.Lag = max(status.Lag, time.Duration(l.GetLagSeconds()*float64(time.Second))); !l.GetReachable() {
 				status.Unreachable = append(status.Unreachable, l.GetPeer())
@@ -55,6 +65,12 @@ func (r *run) sample(answers statuses) history.Sample {
 		for _, city := range answer.GetCities() {
 			if city.GetTest() {
 				status.Owners[city.GetId()] = city.GetOwnerRegion()
+			}
+		}
+		for _, c := range answer.GetBookCalls() {
+			if status.Owners[c.GetCityId()] != "" {
+				status.OwnerCalls += int(c.GetOwnerCalls())
+				status.OwnerFailures += int(c.GetOwnerFailures())
 			}
 		}
 		s.Regions[region] = status

@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/onecab/onecab/internal/cluster"
 	"github.com/onecab/onecab/internal/drill/history"
@@ -66,11 +69,24 @@ func (s scope) returnCity(ctx context.Context) error {
 	return nil
 }
 
+func (s scope) made(b *onecabv1.Booking) bool { return strings.HasPrefix(b.GetVehicleType(), s.Run) }
+
 // bookings lists the run's bookings as one region has them.
 func (s scope) bookings(ctx context.Context, region string) (all []*onecabv1.Booking, err error) {
 	for _, city := range slices.Sorted(maps.Keys(s.Owners)) {
-		ours := paging.Run{City: city, VehicleType: s.Run, Began: s.Began.Add(-clockSkew)}
-		if _, err := ours.Walk(ctx, s.cluster.At(region), func(b *onecabv1.Booking) { all = append(all, b) }); err != nil {
+		_, err := paging.Walk(func(token string) (*onecabv1.ListBookingsResponse, error) {
+			return s.cluster.At(region).ListBookings(ctx, &onecabv1.ListBookingsRequest{
+				CityId: city, StartTime: timestamppb.New(s.Began.Add(-clockSkew)), PageSize: paging.Size, PageToken: token,
+			})
+		}, func(page *onecabv1.ListBookingsResponse) bool {
+			for _, b := range page.GetBookings() {
+				if s.made(b) {
+					all = append(all, b)
+				}
+			}
+			return true
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -89,7 +105,7 @@ func (s scope) endRides(ctx context.Context, region string, bookings []*onecabv1
 		case state == history.InTrip || state == history.UnderReview:
 			_, err = s.cluster.At(region).CloseReview(ctx, &onecabv1.CloseReviewRequest{BookingId: b.GetId(), State: onecabv1.BookingState_BOOKING_STATE_COMPLETED})
 		default:
-			_, err = s.cluster.At(region).CancelBooking(ctx, &onecabv1.CancelBookingRequest{BookingId: b.GetId(), Note: "the drill is over"})
+			_, err = s.cluster.At(region).CancelBooking(ctx, &onecabv1.CancelBookingRequest{BookingId: b.GetId(), Note: history.SweepNote})
 		}
 		if open = fmt.Errorf("%s was still open", b.GetId()); err != nil {
 			failed = fmt.Errorf("%s could not be ended: %w", b.GetId(), err)
@@ -105,7 +121,7 @@ func (s scope) closeConflicts(ctx context.Context) (all []*onecabv1.Conflict, er
 		return s.cluster.Any().ListConflicts(ctx, &onecabv1.ListConflictsRequest{PageSize: paging.Size, PageToken: token})
 	}, func(page *onecabv1.ListConflictsResponse) bool {
 		for _, c := range page.GetConflicts() {
-			if c.GetLoser().GetVehicleType() == s.Run {
+			if s.made(c.GetLoser()) {
 				all = append(all, c)
 			} else if c.GetDecideTime().AsTime().Before(s.Began.Add(-clockSkew)) {
 				return false

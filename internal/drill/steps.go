@@ -33,11 +33,17 @@ func (r *run) perform(ctx context.Context, step plan.Step) (e history.Event) {
 	case plan.Move, plan.Failover:
 		e.Former, e.Evidence, err = r.move(ctx, step)
 	case plan.KillNode:
-		e.Evidence, err = "the node died, and a new one answers", r.drill.Crasher.KillNode(ctx, step.Region, step.For)
+		e.Evidence, err = "the node died, and a new one answers", r.drill.Saboteur.KillNode(ctx, step.Region, step.For)
 	case plan.LoseRedis:
-		e.Evidence, err = "the server died, and an empty one is ready", r.drill.Crasher.LoseRedis(ctx, step.Region, step.For)
+		e.Evidence, err = "the server died, and an empty one is ready", r.drill.Saboteur.LoseRedis(ctx, step.Region, step.For)
 	case plan.RestartDatabase:
-		e.Evidence, err = "the server died, and has recovered", r.drill.Crasher.RestartDatabase(ctx, step.For)
+		e.Evidence, err = "the server died, and has recovered", r.drill.Saboteur.RestartDatabase(ctx, step.For)
+	case plan.HangDatabase:
+		e.Evidence, err = "its connections are frozen for good, and new ones work", r.drill.Saboteur.HangDatabase(ctx, step.Region, step.For)
+	case plan.ReadOnlyDatabase:
+		e.Evidence, err = "its sessions ended, and those that followed were read-only", r.drill.Saboteur.MakeReadOnly(ctx, step.Region, step.For)
+	case plan.WrongClock:
+		e.Evidence, err = "the clock stepped ahead, and back", r.drill.Saboteur.ShiftClock(ctx, step.Region, step.By, step.For)
 	default:
 		e.Evidence, err = r.spoilLinks(ctx, step)
 	}

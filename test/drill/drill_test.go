@@ -65,7 +65,7 @@ func drillFile(t *testing.T, text string) string {
 }
 
 func TestCrashesAndAHandoverOnAThrowawayCluster(t *testing.T) {
-	o := start(t, tc.Command(t, "drill", "run", "--local", drillFile(t, `
+	o := start(t, tc.Command(t, "drill", "run", "--local", "--seed", "1", drillFile(t, `
 duration: 12s
 timeline:
   - {at: 1s, do: move, to: secondary}
@@ -80,6 +80,20 @@ expect: {max_conflicts: 0}
 	again := o.recheck(t)
 	assert.Zero(t, again.Status)
 	assert.Contains(t, again.Stdout, "mine: PASS")
+}
+
+// The faults of three built-in drills share a cluster, and a stretch of waiting.
+func TestDatabaseFaultsOnAThrowawayCluster(t *testing.T) {
+	o := start(t, tc.Command(t, "drill", "run", "--local", "--seed", "1", drillFile(t, `
+duration: 16s
+traffic: {riders: 1, drivers: 2, lost_answer: 0%}
+timeline:
+  - {at: 2s, do: hang-database, region: owner, for: 6s, alarm: CANNOT_COMMIT}
+  - {at: 2s, do: wrong-clock, region: secondary, by: 200s, for: 6s, alarm: CLOCK_SKEW}
+  - {at: 9s, do: read-only-database, region: secondary, for: 6s, alarm: CANNOT_COMMIT}
+expect: {others_success: 99%, max_overstated: 0%, max_spoiled_rides: 0, max_conflicts: 0}
+`)))()
+	o.requirePassed(t)
 }
 
 func TestAMistakeStopsADrillBeforeAnythingRuns(t *testing.T) {

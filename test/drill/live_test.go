@@ -23,8 +23,11 @@ timeline:
   - {at: 1s, do: failover, to: secondary}
 `
 
+// thinSeed leaves all of Mumbai's crowd behind the cut of isolate-owner.
+const thinSeed = "345275"
+
 func live(c *tc.Cluster, args ...string) []string {
-	return append([]string{"drill", "run", "--yes", "--cluster", c.Dir.Path(cluster.FileName)}, args...)
+	return append([]string{"drill", "run", "--yes", "--seed", thinSeed, "--cluster", c.Dir.Path(cluster.FileName)}, args...)
 }
 
 func awaitFailover(t *testing.T, c *tc.Cluster) {

@@ -1,6 +1,8 @@
 package drill_test
 
 import (
+	"encoding/json"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
@@ -14,36 +16,50 @@ import (
 	"github.com/onecab/onecab/internal/testmutant"
 )
 
-// TestABrokenClusterFailsItsDrill builds onecab with a safeguard taken out of its
-// source, which is the only way there is to switch one off.
+// A mutation takes a safeguard out of the source, which is the only way there is to
+// switch one off. The drill must then say what is broken.
+type mutation struct{ file, safeguard, without, broken string }
+
+var mutations = []mutation{{
+	// An owner takes no notice of a higher epoch, and goes on writing.
+	file: "ledger/tenure.go", safeguard: "if t.Epoch <= old.Epoch {", without: "if t.Epoch <= old.Epoch || old.Owner == tx.Name {",
+	broken: `P2 is broken: ap-south-1 and eu-west-1 both still served bom`,
+}, {
+	// A booking lets go of its driver at the accept, in Redis and in PostgreSQL alike.
+	file: "booking/turn.go", safeguard: "b.IsOpen() && t.isLive() {", without: "b.State == Matching && t.isLive() {",
+	broken: `P3 is broken: \S+-driver-1 had both \S+ and .*\n  #\d+, .* accept `,
+}}
+
+// The mutations break different promises, so one build and one drill show both.
 func TestABrokenClusterFailsItsDrill(t *testing.T) {
 	t.Parallel()
-	for _, mutant := range []struct{ name, file, safeguard, without, drill, broken string }{{
-		// An owner takes no notice of a higher epoch, and goes on writing.
-		name: "fence", file: "ledger/tenure.go", safeguard: "if t.Epoch <= old.Epoch {", without: "if t.Epoch <= old.Epoch || old.Owner == tx.Name {",
-		drill:  "{traffic: {riders: 2, drivers: 3}, timeline: [{at: 1s, do: failover, to: secondary}], expect: {heal_within: 1s}}",
-		broken: `P2 is broken: ap-south-1 and eu-west-1 both still served bom`,
-	}, {
-		// A booking lets go of its driver at the accept, in Redis and in PostgreSQL alike.
-		name: "claim", file: "booking/turn.go", safeguard: "b.IsOpen() && t.isLive() {", without: "b.State == Matching && t.isLive() {",
-		drill:  "{traffic: {riders: 3, drivers: 1, cancel: 0%, two_devices: 50%}, timeline: [{at: 1s, do: move, to: secondary}]}",
-		broken: `P3 is broken: \S+-driver-1 had both \S+ and .*\n  #\d+, .* accept `,
-	}} {
-		t.Run(mutant.name, func(t *testing.T) {
-			binary := build(t, filepath.Join("..", "..", "internal", mutant.file), mutant.safeguard, mutant.without)
-			o := start(t, exec.Command(binary, "drill", "run", drillFile(t, mutant.drill), "--local"))()
-			assert.Equal(t, 1, o.status)
-			require.Equal(t, check.Fail, o.Verdict, o.stderr)
-			assert.Regexp(t, mutant.broken, o.recheck(t).Stdout)
-		})
+	o := start(t, exec.Command(buildMutant(t), "drill", "run", "--local", "--seed", "1", drillFile(t, `
+traffic: {riders: 3, drivers: 1, cancel: 0%}
+timeline: [{at: 2s, do: failover, to: secondary}]
+expect: {heal_within: 1s}
+`)))()
+	assert.Equal(t, 1, o.status)
+	require.Equal(t, check.Fail, o.Verdict, o.stderr)
+	verdict := o.recheck(t).Stdout
+	for _, m := range mutations {
+		assert.Regexp(t, m.broken, verdict)
 	}
 }
 
-// build returns a onecab in which one file is edited.
-func build(t *testing.T, file, from, to string) (binary string) {
+// buildMutant returns a onecab with every mutation.
+func buildMutant(t *testing.T) (binary string) {
 	t.Helper()
-	binary = filepath.Join(t.TempDir(), "onecab")
-	args := []string{"build", "-overlay", testmutant.Overlay(t, file, from, to), "-buildvcs=false", "-ldflags=-s -w", "-o", binary}
+	var merged struct{ Replace map[string]string }
+	for _, m := range mutations {
+		text, err := os.ReadFile(testmutant.Overlay(t, filepath.Join("..", "..", "internal", m.file), m.safeguard, m.without))
+		require.NoError(t, err)
+		require.NoError(t, json.Unmarshal(text, &merged)) // which adds to the map
+	}
+	text, err := json.Marshal(merged)
+	require.NoError(t, err)
+	binary, overlay := filepath.Join(t.TempDir(), "onecab"), filepath.Join(t.TempDir(), "overlay.json")
+	require.NoError(t, os.WriteFile(overlay, text, 0o600))
+	args := []string{"build", "-overlay", overlay, "-buildvcs=false", "-ldflags=-s -w", "-o", binary}
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race") // as this test was built, so that the dependencies are in the cache
 	}

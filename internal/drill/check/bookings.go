@@ -50,6 +50,10 @@ func (j *judge) kept(p *Promise) {
 			holdings[region][b.ID] = b
 		}
 	}
+	charged := map[string]bool{}
+	for _, intent := range j.Intents {
+		charged[intent.Metadata.BookingID] = charged[intent.Metadata.BookingID] || intent.Received > 0
+	}
 	for _, id := range slices.Sorted(maps.Keys(j.about)) {
 		told := where(j.about[id], func(c history.Call) bool { return c.Booking != nil })
 		if len(told) == 0 {
@@ -65,40 +69,87 @@ func (j *judge) kept(p *Promise) {
 				p.broken(told[len(told)-1:], "%s ended as %s, but %s has it as %s", id, final.Standing(), region, b.Standing())
 			}
 		}
-		if i := slices.IndexFunc(told, func(c history.Call) bool { return exists && j.undone(c, final) }); i >= 0 {
-			p.broken(told[i:i+1], "%s was acknowledged as %s, but ended as %s", id, told[i].Booking.Standing(), final.Standing())
+		if exists {
+			j.neverUndone(p, told, final, charged[id])
+		}
+	}
+}
+
+// neverUndone reports each standing that a booking was shown in and its end belies.
+func (j *judge) neverUndone(p *Promise, told []history.Call, final history.Booking, charged bool) {
+	end := final.Standing()
+	if charged {
+		end += " and was charged for"
+	}
+	listed := map[string]bool{}
+	for _, c := range told {
+		undone, excuse := j.undone(c, final)
+		if standing := c.Booking.Standing(); undone && (excuse == "" || !listed[standing]) {
+			listed[standing] = true
+			if p.lapsed(excuse, []history.Call{c}, "%s was acknowledged as %s, but ended as %s", final.ID, standing, end); excuse == "" {
+				return
+			}
 		}
 	}
 }
 
 // undone reports whether a booking's end belies an answer. A heal may overrule a
-// cancellation, but never a ride that has begun.
-func (j *judge) undone(c history.Call, final history.Booking) bool {
-	switch c.Booking.State {
-	case history.Completed:
-		return final.State != history.Completed
-	case history.InTrip, history.UnderReview:
-		return !slices.Contains([]history.State{history.InTrip, history.UnderReview, history.Completed}, final.State)
-	case history.Cancelled:
-		// The failover may come later in the partition, to a region that never heard of it.
-		during, ok := j.episodeOver(c.End, c.End)
-		return final.State != history.Cancelled && (!ok || j.splitExcuse(c.End, during.until, final.City) == "")
+// cancellation, or choose between two drivers, but never cancel a ride that has begun.
+func (j *judge) undone(c history.Call, final history.Booking) (undone bool, excuse string) {
+	switch was := c.Booking; {
+	case was.State == history.Cancelled:
+		return final.State != history.Cancelled, j.overruleExcuse(c)
+	case progress(was.State) == beforeTrip:
+		return final.Revision < was.Revision, ""
+	case final.State == history.Cancelled || progress(final.State) < progress(was.State):
+		return true, ""
 	default:
-		return final.Revision < c.Booking.Revision
+		return final.Driver != was.Driver, j.overruleExcuse(c)
 	}
 }
 
-// neverWentBack reports the first call that found a booking gone, or older than an
-// earlier answer had shown it. Copies may be behind, and so may the other side of a split.
+// The stages of a ride. Within the first it may go back, if it loses its driver.
+const (
+	beforeTrip = iota
+	inTrip
+	over
+)
+
+func progress(s history.State) int {
+	switch {
+	case s.Ended():
+		return over
+	case s == history.InTrip || s == history.UnderReview:
+		return inTrip
+	default:
+		return beforeTrip
+	}
+}
+
+// neverWentBack reports the first call that found a booking gone, or behind where an
+// earlier answer had shown it, and the first for which a split is the excuse. Copies
+// may be behind. A new owner's revisions are higher whatever it knows, so stages count too.
 func (j *judge) neverWentBack(p *Promise, told, calls []history.Call) {
+	listed := false
 	for _, later := range calls {
 		gone := later.Reason == "BOOKING_NOT_FOUND"
-		if !gone && (!current(later) || later.Op == history.Heartbeat) || j.splitExcuse(later.Start, later.Start, told[0].Booking.City) != "" {
+		if !gone && (!current(later) || later.Op == history.Heartbeat) {
 			continue
 		}
 		for _, earlier := range told {
-			if earlier.End < later.Start && (gone || earlier.Booking.Revision > later.Booking.Revision) {
-				p.broken([]history.Call{earlier, later}, "%s was acknowledged at revision %d, and later its owner did not have that", earlier.Booking.ID, earlier.Booking.Revision)
+			was := earlier.Booking
+			older := gone || was.Revision > later.Booking.Revision
+			if earlier.End >= later.Start || !older && progress(was.State) <= progress(later.Booking.State) {
+				continue
+			}
+			excuse := cmp.Or(j.splitExcuse(later.Start, later.Start, was.City), j.splitExcuse(later.End, later.End, was.City))
+			if !older {
+				excuse = cmp.Or(excuse, j.overruleExcuse(earlier))
+			}
+			if excuse == "" || !listed {
+				p.lapsed(excuse, []history.Call{earlier, later}, "%s was acknowledged at revision %d, as %s, and later its owner did not have that", was.ID, was.Revision, was.State)
+			}
+			if listed = true; excuse == "" {
 				return
 			}
 		}

@@ -120,7 +120,11 @@ func (j *judge) oneDriver(p *Promise) {
 	}
 	p.Examined = len(driven)
 	for _, c := range j.Conflicts {
-		if judged[c.Loser.ID] = true; c.Rule == "FORK" && !j.failedOver(c.Loser.City) {
+		switch judged[c.Loser.ID] = true; {
+		case c.Rule != "FORK":
+		case j.failedOver(c.Loser.City):
+			p.lapsed("after a failover had split its city", few(j.about[c.Loser.ID]), "Two regions wrote %s, as %s and as %s", c.Loser.ID, c.Winner.Standing(), c.Loser.Standing())
+		default:
 			p.broken(few(j.about[c.Loser.ID]), "Two regions wrote %s, although no failover had split its city", c.Loser.ID)
 		}
 	}
@@ -128,7 +132,11 @@ func (j *judge) oneDriver(p *Promise) {
 		switch from, until, certain := two.overlap(); {
 		case certain:
 			p.lapsed(j.splitExcuse(from, until, two.a.City), two.calls(), "%s had both %s and %s %s", two.a.ID, two.a.Driver, two.b.Driver, period(from, until))
-		case !judged[two.a.ID] && two.b.first.End-two.a.last.Start < driverSilence:
+		case judged[two.a.ID]:
+			p.lapsed("as a verdict settled", two.calls(), "%s went to both %s and %s, one after the other", two.a.ID, two.a.Driver, two.b.Driver)
+		case two.b.first.End-two.a.last.Start >= driverSilence:
+			p.lapsed("who may have been silent for too long", two.calls(), "%s went to %s in place of %s", two.a.ID, two.b.Driver, two.a.Driver)
+		default:
 			p.broken(two.calls(), "%s went to %s, although %s never gave it up and no verdict took it", two.a.ID, two.b.Driver, two.a.Driver)
 		}
 	}
@@ -201,7 +209,7 @@ func (j *judge) excuse(two pair, linksUp string) string {
 // orderedAt returns when a cab's booking was first asked for.
 func (j *judge) orderedAt(c cab) time.Duration {
 	first := c.first.Start
-	for _, call := range j.orders[orderOf(c.Booking)] {
+	for _, call := range j.orders[j.orderOf[c.ID]] {
 		first = min(first, call.Start)
 	}
 	return first

@@ -50,6 +50,14 @@ type Finding struct {
 	Calls   []history.Call `json:"calls"`
 }
 
+// Lapses counts what the promises tolerated.
+func (r Result) Lapses() (n int) {
+	for _, p := range r.Promises {
+		n += len(p.Tolerated)
+	}
+	return n
+}
+
 // broken records a violation.
 func (p *Promise) broken(calls []history.Call, format string, args ...any) {
 	p.lapsed("", calls, format, args...)
@@ -73,6 +81,7 @@ type judge struct {
 	episodes []episode
 	about    map[string][]history.Call // by booking
 	orders   map[order][]history.Call  // the Book calls
+	orderOf  map[string]order          // by booking, since drivers are not shown its key
 	stored   map[string]history.Booking
 	cabs     []cab
 }
@@ -119,12 +128,14 @@ func Judge(h *history.History) Result {
 func newJudge(h *history.History) *judge {
 	j := &judge{
 		History: h, result: Result{Verdict: Pass, Doubts: append([]string{}, h.Problems...)}, troubles: h.Troubles(),
-		about: map[string][]history.Call{}, orders: map[order][]history.Call{}, stored: map[string]history.Booking{},
+		about: map[string][]history.Call{}, orders: map[order][]history.Call{}, orderOf: map[string]order{}, stored: map[string]history.Booking{},
 	}
 	for _, c := range h.Calls {
 		if c.Op == history.Book {
 			o := order{c.Rider, c.Key, c.City}
-			j.orders[o] = append(j.orders[o], c)
+			if j.orders[o] = append(j.orders[o], c); c.Booking != nil {
+				j.orderOf[c.Booking.ID] = o
+			}
 		}
 		if id := c.Subject(); id != "" {
 			j.about[id] = append(j.about[id], c)
@@ -133,7 +144,7 @@ func newJudge(h *history.History) *judge {
 	for _, region := range h.Regions {
 		for _, b := range h.Stored[region] {
 			if known, ok := j.stored[b.ID]; !ok || b.Revision > known.Revision {
-				j.stored[b.ID] = b
+				j.stored[b.ID], j.orderOf[b.ID] = b, orderOf(b)
 			}
 		}
 	}

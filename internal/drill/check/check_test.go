@@ -146,6 +146,19 @@ func TestEachBrokenPromiseIsCaughtWithItsCalls(t *testing.T) {
 			s.call(8.5, history.Get, "bom-ann-1", history.Matching, "")
 		}},
 
+		{"P6", "at revision 5, as COMPLETED, and later its owner did not have that", func(s *script) {
+			s.ride("bom-ann-1", "dev", 8, 9)
+			s.call(10, history.Get, "bom-ann-1", history.InTrip, "dev").Booking.Revision = 1000
+		}},
+
+		{"P7", "No ride was booked by europe in lon from 5.00 s to 15.00 s", func(s *script) {
+			s.step(plan.HangDatabase, 5, 15)
+			for i, c := range s.Calls {
+				if at(5) <= c.Start && c.Start <= at(15) && c.Op == history.Book {
+					s.Calls[i].Outcome, s.Calls[i].Booking = history.Unknown, nil
+				}
+			}
+		}},
 		{"P7", "No ride was booked by india in bom from 5.00 s to 15.00 s", func(s *script) {
 			s.partition()
 			for i, c := range s.Calls {
@@ -200,9 +213,9 @@ func TestWhatThePromisesAllowPasses(t *testing.T) {
 		tolerated int
 		write     func(*script)
 	}{
-		{"two drivers until a split heals", 1, func(s *script) { s.split(); forked(s, 16) }},
+		{"two drivers until a split heals", 2, func(s *script) { s.split(); forked(s, 16) }},
 		{"two cabs in one city until a split heals", 1, func(s *script) { s.split(); twoCabs(s, "bom", 16) }},
-		{"a ride that ended before the failover, and stands again at the new owner", 0, func(s *script) {
+		{"a ride that ended before the failover, and stands again at the new owner", 1, func(s *script) {
 			s.split()
 			s.ride("bom-ann-1", "dev", 4, 5.5)
 			s.ride("bom-bob-1", "dev", 6, 6.5)
@@ -221,13 +234,40 @@ func TestWhatThePromisesAllowPasses(t *testing.T) {
 			s.ride("bom-ann-1", "dev", 8, 14)
 			s.ride("lon-bob-1", "dev", 9, 9.5)
 		}},
-		{"a cancellation behind the cut, overruled after the failover", 0, func(s *script) {
+		{"a cancellation behind the cut, overruled after the failover", 2, func(s *script) {
 			s.split()
 			s.call(5.1, history.Book, "bom-ann-1", history.Matching, "")
 			s.call(5.2, history.Cancel, "bom-ann-1", history.Cancelled, "")
 			s.cab("bom-ann-1", "dev", 8, 9)
 			s.call(9.1, history.Complete, "bom-ann-1", history.Completed, "dev")
 			s.ends("bom-ann-1", history.Completed, "dev")
+		}},
+		{"a booking that the new owner never heard of", 1, func(s *script) {
+			s.split()
+			s.ride("bom-ann-1", "dev", 5.5, 6)
+			s.failed(8, history.Get, "bom-ann-1", history.Refused, "BOOKING_NOT_FOUND")
+		}},
+		{"an ended ride that stands again under a new owner's higher revision", 1, func(s *script) {
+			s.split()
+			s.ride("bom-ann-1", "dev", 4, 5.5)
+			s.call(9, history.Get, "bom-ann-1", history.Assigned, "dev").Booking.Revision = 1000
+			for _, stored := range s.Stored {
+				stored[len(stored)-1].Revision = 1003
+			}
+		}},
+		{"a ride that two drivers completed, one after the other", 4, func(s *script) {
+			s.split()
+			s.cab("bom-ann-1", "eli", 5.5, 6)
+			s.call(6.1, history.Complete, "bom-ann-1", history.Completed, "eli")
+			s.ride("bom-ann-1", "dev", 8, 9)
+			s.verdict("FORK", booking("bom-ann-1", history.Completed, "dev"), booking("bom-ann-1", history.Completed, "eli"))
+		}},
+		{"two cabs after a slow barrier, shown to drivers without their keys", 1, func(s *script) {
+			twoCabs(s, "lon", 9)
+			s.failed(7, history.Book, "bom-ann-1", history.Unknown, "DeadlineExceeded")
+			for _, c := range where(s.Calls, func(c history.Call) bool { return c.Op == history.Accept }) {
+				c.Booking.Key = ""
+			}
 		}},
 		{"a booking that timed out, and committed", 0, func(s *script) {
 			s.failed(8, history.Book, "bom-ann-1", history.Unknown, "DeadlineExceeded")
@@ -278,6 +318,17 @@ func TestWhatThePromisesAllowPasses(t *testing.T) {
 			assert.Equal(t, c.tolerated, tolerated)
 		})
 	}
+}
+
+func TestAnOverruledCancellationIsListedWithItsCharge(t *testing.T) {
+	p6 := judged(func(s *script) {
+		s.split()
+		s.ride("bom-ann-1", "dev", 8, 9)
+		s.call(9.2, history.Cancel, "bom-ann-1", history.Cancelled, "")
+	}).Promises[5]
+	assert.Equal(t, Pass, p6.Verdict)
+	require.Len(t, p6.Tolerated, 1)
+	assert.Equal(t, "bom-ann-1 was acknowledged as CANCELLED, but ended as COMPLETED with dev and was charged for, while two regions served bom.", p6.Tolerated[0].Summary)
 }
 
 func TestAFormerOwnerMustServeOnlyWhileAllItsLinksAreCut(t *testing.T) {

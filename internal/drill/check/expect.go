@@ -25,7 +25,8 @@ type Figures struct {
 	Rejects   int `json:"rejects"`
 	Conflicts int `json:"conflicts"`
 	// Success is the share of BookRide calls that got a final answer, and OwnerSuccess
-	// the same of those made at the city's owner.
+	// the same of those made at the city's owner. Success leaves out the regulars, who
+	// go on asking a region that turns them away.
 	Success      float64 `json:"success"`
 	OwnerSuccess float64 `json:"ownerSuccess"`
 	// HealSeconds is the longest from the end of a fault to a healthy cluster. It
@@ -50,8 +51,8 @@ func (j *judge) measure() {
 		Calls: len(j.Calls), Bookings: len(j.stored), Rides: len(rides), Conflicts: len(j.Conflicts),
 		Unanswered:   len(where(j.Calls, func(c history.Call) bool { return c.Outcome == history.Unknown })),
 		Rejects:      len(where(rated, history.Call.Rejected)),
-		Success:      successRate(rated),
-		OwnerSuccess: successRate(where(rated, func(c history.Call) bool { return c.Region == j.ownerAt(c.City, c.Start) })),
+		Success:      successRate(where(rated, func(c history.Call) bool { return c.Manner != history.Regular })),
+		OwnerSuccess: successRate(where(j.Calls, j.ratedAtOwner)),
 		HealSeconds:  j.healSeconds(),
 	}
 }
@@ -82,6 +83,10 @@ func (j *judge) healthyAfter(t time.Duration) (time.Duration, bool) {
 		}
 	}
 	return 0, false
+}
+
+func (j *judge) ratedAtOwner(c history.Call) bool {
+	return c.Rated() && c.Region == j.ownerAt(c.City, c.Start)
 }
 
 func successRate(calls []history.Call) float64 {
@@ -139,6 +144,10 @@ func (j *judge) expect() {
 			j.require(e.got >= e.least, Fail, fmt.Sprintf("%s: at least %.4g%%", e.what, 100*e.least), fmt.Sprintf("%.1f%%", 100*e.got))
 		}
 	}
+	j.expectOthersToServe()
+	j.expectNoSpoiledRides()
+	j.expectHonestRates()
+	j.expectAlarms()
 	heal := fmt.Sprintf("time to heal: at most %v", want.HealWithin)
 	if got.HealSeconds != nil {
 		j.require(*got.HealSeconds <= want.HealWithin.Seconds(), Fail, heal, fmt.Sprintf("%.1f s", *got.HealSeconds))

@@ -23,7 +23,7 @@ type episode struct{ from, until time.Duration }
 func (j *judge) findEpisodes() (episodes []episode) {
 	var parts []episode
 	for _, e := range j.Events {
-		if e.Do != plan.Move { // a handover suspends no promise
+		if e.Do != plan.Move && e.Do != plan.WrongClock { // which suspend no promise
 			parts = append(parts, episode{e.Start, e.End + grace})
 		}
 	}
@@ -62,6 +62,15 @@ func (j *judge) splitExcuse(from, until time.Duration, cities ...string) string 
 		return e.Do == plan.Failover && during.from <= e.Start && e.Start <= until
 	}) {
 		return "while two regions served " + j.Plan.City
+	}
+	return ""
+}
+
+// overruleExcuse is the excuse for going back on an answer that one side of a split
+// gave. The failover may come later in the partition, to a region that never heard of it.
+func (j *judge) overruleExcuse(c history.Call) string {
+	if during, ok := j.episodeOver(c.End, c.End); ok {
+		return j.splitExcuse(c.End, during.until, c.Booking.City)
 	}
 	return ""
 }

@@ -32,13 +32,14 @@ func (s stretch) String() string {
 	return fmt.Sprintf("%s in %s %s", s.owner, s.city, period(s.from, s.until))
 }
 
-// stretches lists the whole drill, each link fault, the time after the last step,
-// and each side of a split, but leaves out those in which something was crashed.
+// stretches lists the whole drill, each fault of a link or a database, the time after
+// the last step, and each side of a split, but leaves out those in which the owner
+// could not run.
 func (j *judge) stretches() (all []stretch) {
 	var lastEnd time.Duration
 	periods := [][2]time.Duration{{0, j.Stopped}}
 	for _, e := range j.Events {
-		if lastEnd = max(lastEnd, e.End); e.Do.OnLinks() {
+		if lastEnd = max(lastEnd, e.End); e.Do.OnLinks() || e.Do.OnDatabase() {
 			periods = append(periods, [2]time.Duration{e.Start, e.End})
 		} else if e.Do == plan.Failover && e.TookHold {
 			all = append(all, j.sides(e)...)
@@ -51,7 +52,8 @@ func (j *judge) stretches() (all []stretch) {
 	}
 	return slices.DeleteFunc(all, func(s stretch) bool {
 		return s.until-s.from < shortestStretch || s.from > 0 && slices.ContainsFunc(j.Events, func(e history.Event) bool {
-			return e.Do.Crashes() && e.Start < s.until && s.from < e.End
+			halted := e.Do.OnDatabase() && e.Do != plan.WrongClock && (e.Region == s.owner || e.Region == j.ownerAt(s.city, s.until))
+			return (e.Do.Crashes() || halted) && e.Start < s.until && s.from < e.End
 		})
 	})
 }
@@ -123,7 +125,7 @@ func stuckRide(booked, calls []history.Call) []history.Call {
 		}
 	}
 	for _, book := range booked {
-		if still := waiting[book.Booking.ID]; min(still.Start, idle.Start) >= book.End+matchLimit {
+		if still := waiting[book.Booking.ID]; book.Manner != history.Waiting && min(still.Start, idle.Start) >= book.End+matchLimit {
 			return []history.Call{book, still, idle}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/onecab/onecab/internal/drill/plan"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -48,6 +49,8 @@ func (s Sample) Trouble(regions []string) string {
 		switch {
 		case !answered:
 			return name + " does not answer"
+		case status.Blind:
+			return name + " cannot read its database"
 		case len(status.Unreachable) > 0:
 			return name + " cannot reach " + strings.Join(status.Unreachable, " or ")
 		case status.Lag > maxLag:
@@ -63,6 +66,11 @@ func (s Sample) Trouble(regions []string) string {
 	return ""
 }
 
+// Alarmed reports whether a step's region had raised the alarm that the step names.
+func (s Sample) Alarmed(step plan.Step) bool {
+	return slices.Contains(s.Regions[step.Region].Alarms, step.Alarm)
+}
+
 // Seconds writes a time as reports show it.
 func Seconds(d time.Duration) string { return fmt.Sprintf("%.2f s", d.Seconds()) }
 
@@ -71,10 +79,14 @@ func BookingOf(b *onecabv1.Booking) *Booking {
 	if b == nil {
 		return nil
 	}
-	return &Booking{
+	kept := &Booking{
 		ID: b.GetId(), Rider: b.GetRiderId(), Key: b.GetIdempotencyKey(), City: b.GetCityId(), Driver: b.GetDriverId(),
-		State: State(strings.TrimPrefix(b.GetState().String(), "BOOKING_STATE_")), Revision: b.GetRevision(),
+		State: State(strings.TrimPrefix(b.GetState().String(), "BOOKING_STATE_")), Revision: b.GetRevision(), Swept: b.GetCancelNote() == SweepNote,
 	}
+	if b.GetCancelReason() != onecabv1.CancelReason_CANCEL_REASON_UNSPECIFIED {
+		kept.Reason = strings.TrimPrefix(b.GetCancelReason().String(), "CANCEL_REASON_")
+	}
+	return kept
 }
 
 // Standing is the booking's state, with its driver.

@@ -20,7 +20,7 @@ type History struct {
 	Format int       `json:"format"`
 	Plan   plan.Plan `json:"plan"`
 	Seed   uint64    `json:"seed"`
-	// Run starts the name of each rider and driver, and is their vehicle type.
+	// Run starts the name of each rider, driver and vehicle type.
 	Run     string    `json:"run"`
 	Began   time.Time `json:"began"`
 	Regions []string  `json:"regions"`
@@ -68,6 +68,13 @@ type Status struct {
 	Lag         time.Duration     `json:"lag"` // behind its worst peer
 	Unjudged    int               `json:"unjudged,omitempty"`
 	Owners      map[string]string `json:"owners"` // of the test cities
+	// Blind says that the region could not read its database, so Unjudged is unknown.
+	Blind  bool     `json:"blind,omitempty"`
+	Alarms []string `json:"alarms,omitempty"` // their kinds
+	// OwnerCalls and OwnerFailures are the node's own count of BookRide calls for the
+	// test cities that it owned, from which it works out its success rate.
+	OwnerCalls    int `json:"ownerCalls,omitempty"`
+	OwnerFailures int `json:"ownerFailures,omitempty"`
 }
 
 // Op is a method of the API.
@@ -104,6 +111,10 @@ const (
 	Parked       Manner = "parked double tap"
 	HungUp       Manner = "hung up early"
 	SecondDevice Manner = "second device"
+	// Regular is a rider who calls one region alone, and has a driver there to themselves.
+	Regular Manner = "regular"
+	// Waiting is a rider who asks for a vehicle that nobody drives.
+	Waiting Manner = "waiting"
 )
 
 // Call is one attempt at one region, with its answer.
@@ -157,7 +168,13 @@ type Booking struct {
 	State    State  `json:"state"`
 	Driver   string `json:"driver,omitempty"`
 	Revision int32  `json:"revision"`
+	// Reason is why it was cancelled, and Swept says that the drill did that at its end.
+	Reason string `json:"reason,omitempty"`
+	Swept  bool   `json:"swept,omitempty"`
 }
+
+// SweepNote is the note with which a drill cancels the rides that are left.
+const SweepNote = "the drill is over"
 
 // Conflict is a verdict of the reconciler on some of the run's bookings.
 type Conflict struct {

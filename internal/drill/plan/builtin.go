@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -46,12 +47,13 @@ func Load(nameOrFile string, seed uint64) (Plan, error) {
 }
 
 // LocalOnly reports whether the plan needs a throwaway cluster.
-func (p Plan) LocalOnly() bool { return p.source == random || p.Has(Action.Crashes) }
+func (p Plan) LocalOnly() bool { return p.source == random || p.Has(Action.LocalOnly) }
 
 // randomFile writes a drill of four faults, one after another.
 func randomFile(seed uint64) []byte {
 	r := rand.New(rand.NewPCG(seed, 0))
 	file := []byte("about: Four faults of any kind, drawn from --seed\ntraffic: {riders: 6, drivers: 9, two_devices: 20%}\ntimeline:\n")
+	actions := slices.Sorted(maps.Keys(arguments))
 	at, owner := 2*time.Second, 0
 	step := func(after time.Duration, format string, args ...any) {
 		file = fmt.Appendf(file, "  - {at: %v, do: %s}\n", at+after, fmt.Sprintf(format, args...))
@@ -59,7 +61,7 @@ func randomFile(seed uint64) []byte {
 	for range 4 {
 		order, lasts := r.Perm(len(roles)), time.Duration(2+r.IntN(4))*time.Second
 		a, b, heir := roles[order[0]], roles[order[1]], (owner+1+r.IntN(len(roles)-1))%len(roles)
-		switch do := []Action{Isolate, Cut, CutOneWay, Delay, Move, Failover, KillNode, LoseRedis, RestartDatabase}[r.IntN(len(arguments))]; do {
+		switch do := actions[r.IntN(len(actions))]; do {
 		case Cut, CutOneWay:
 			step(0, "%s, from: %s, to: %s, for: %v", do, a, b, lasts)
 		case Delay:
@@ -74,6 +76,8 @@ func randomFile(seed uint64) []byte {
 			owner = heir
 		case RestartDatabase:
 			step(0, "%s, for: %v", do, lasts)
+		case WrongClock:
+			step(0, "%s, region: %s, by: %ds, for: %v", do, a, 1+r.IntN(900), lasts)
 		default:
 			step(0, "%s, region: %s, for: %v", do, a, lasts)
 		}

@@ -24,9 +24,10 @@ import (
 )
 
 const (
-	maxDuration = 10 * time.Minute
-	maxPeople   = 100
-	maxCount    = 1_000_000
+	maxDuration  = 10 * time.Minute
+	maxPeople    = 100
+	maxClockStep = 24 * time.Hour
+	maxCount     = 1_000_000
 	// minFault is long enough to prove that a fault took hold.
 	minFault = 2 * time.Second
 	// aftermath is how long traffic outlasts the timeline, unless the file says.
@@ -137,13 +138,16 @@ func (r *reader) plan(root *yaml.Node, p *Plan) {
 			return nil
 		},
 		"expect": r.nested(fields{
-			"min_rides":     count(&e.MinRides, 1, maxCount),
-			"min_rejects":   count(&e.MinRejects, 0, maxCount),
-			"min_conflicts": count(&e.MinConflicts, 0, maxCount),
-			"max_conflicts": func(n *yaml.Node) error { e.MaxConflicts = new(0); return count(e.MaxConflicts, 0, maxCount)(n) },
-			"owner_success": share(&e.OwnerSuccess),
-			"success":       share(&e.Success),
-			"heal_within":   duration(&e.HealWithin, time.Second, maxDuration),
+			"min_rides":         count(&e.MinRides, 1, maxCount),
+			"min_rejects":       anyCount(&e.MinRejects),
+			"min_conflicts":     anyCount(&e.MinConflicts),
+			"max_conflicts":     optional(&e.MaxConflicts, anyCount),
+			"max_spoiled_rides": optional(&e.MaxSpoiledRides, anyCount),
+			"max_overstated":    optional(&e.MaxOverstated, share),
+			"others_success":    share(&e.OthersSuccess),
+			"owner_success":     share(&e.OwnerSuccess),
+			"success":           share(&e.Success),
+			"heal_within":       duration(&e.HealWithin, time.Second, maxDuration),
 		}),
 	})
 	if p.cityLine = lines["city"]; lines != nil && lines["timeline"] == 0 {
@@ -168,7 +172,8 @@ func (r *reader) step(n *yaml.Node) Step {
 		"region": word(&s.Region),
 		"from":   word(&s.From),
 		"to":     word(&s.To),
-		"by":     duration(&s.By, time.Millisecond, link.MaxDelay),
+		"by":     duration(&s.By, time.Millisecond, maxClockStep),
+		"alarm":  alarm(&s.Alarm),
 		"for":    duration(&s.For, minFault, maxDuration),
 	})
 	needs := append([]string{"at", "do"}, arguments[s.Do]...)
@@ -177,12 +182,20 @@ func (r *reader) step(n *yaml.Node) Step {
 			r.add(n.Line, "%s needs %q", cmp.Or(s.Do, "a step"), key)
 		}
 	}
+	takes := needs
+	if slices.Contains(needs, "region") {
+		takes = append(takes, "alarm")
+	}
 	for _, key := range slices.Sorted(maps.Keys(lines)) {
-		if s.Do != "" && !slices.Contains(needs, key) {
-			r.add(lines[key], "%s takes no %q, only %s", s.Do, key, strings.Join(needs, ", "))
+		if s.Do != "" && !slices.Contains(takes, key) {
+			r.add(lines[key], "%s takes no %q, only %s", s.Do, key, strings.Join(takes, ", "))
 		}
 	}
-	if s.By > 0 && s.For > 0 && s.For < 2*s.By {
+	switch {
+	case s.Do != Delay:
+	case s.By > link.MaxDelay:
+		r.add(lines["by"], "by must be from 1ms to %v, not %v", link.MaxDelay, s.By)
+	case s.For > 0 && s.For < 2*s.By:
 		r.add(lines["for"], "a delay must last for two round trips at least")
 	}
 	return s

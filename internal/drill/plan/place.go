@@ -59,7 +59,7 @@ func (p Plan) Place(site Site) (Plan, error) {
 			m.add(s.line, "a link joins two different regions, not %s and itself", s.From)
 		case s.Do == Isolate && len(cast) == 1:
 			m.add(s.line, "the cluster has one region, so there is no link to cut")
-		case s.Do.Crashes() && !site.Local:
+		case s.Do.LocalOnly() && !site.Local:
 			m.add(s.line, "%s runs only on a throwaway cluster: add --local", s.Do)
 		case s.Do.Moves() && s.To == owner:
 			m.add(s.line, "%s is in %s already by then", p.City, owner)
@@ -69,6 +69,9 @@ func (p Plan) Place(site Site) (Plan, error) {
 		for _, earlier := range p.Timeline[:i] {
 			if earlier.At+earlier.For > s.At && shareALink(earlier.Links(cast), s.Links(cast)) {
 				m.add(s.line, "a link takes one fault at a time, and that of line %d has not ended", earlier.line)
+			}
+			if earlier.At+earlier.For > s.At && earlier.Do.OnDatabase() && s.Do.OnDatabase() && earlier.Region == s.Region {
+				m.add(s.line, "a database takes one fault at a time, and that of line %d has not ended", earlier.line)
 			}
 		}
 	}

@@ -43,6 +43,12 @@ type Expect struct {
 	OwnerSuccess float64       `json:"ownerSuccess"`
 	Success      float64       `json:"success"`
 	HealWithin   time.Duration `json:"healWithin"`
+	// OthersSuccess is OwnerSuccess during each step, in the regions that it spares.
+	OthersSuccess float64 `json:"othersSuccess,omitempty"`
+	// MaxOverstated is how far a region's own success rate may exceed what its callers saw.
+	MaxOverstated *float64 `json:"maxOverstated,omitempty"`
+	// MaxSpoiledRides bounds the rides that are cancelled, or lose their driver, without cause.
+	MaxSpoiledRides *int `json:"maxSpoiledRides,omitempty"`
 }
 
 func defaults(name string) Plan {
@@ -58,28 +64,35 @@ type Action string
 
 // The actions.
 const (
-	Isolate         Action = "isolate"
-	Cut             Action = "cut"
-	CutOneWay       Action = "cut-one-way"
-	Delay           Action = "delay"
-	Move            Action = "move"
-	Failover        Action = "failover"
-	KillNode        Action = "kill-node"
-	LoseRedis       Action = "lose-redis"
-	RestartDatabase Action = "restart-database"
+	Isolate          Action = "isolate"
+	Cut              Action = "cut"
+	CutOneWay        Action = "cut-one-way"
+	Delay            Action = "delay"
+	Move             Action = "move"
+	Failover         Action = "failover"
+	KillNode         Action = "kill-node"
+	LoseRedis        Action = "lose-redis"
+	RestartDatabase  Action = "restart-database"
+	HangDatabase     Action = "hang-database"
+	ReadOnlyDatabase Action = "read-only-database"
+	WrongClock       Action = "wrong-clock"
 )
 
-// arguments are the keys that each action needs, beside at and do. It takes no others.
+// arguments are the keys that each action needs, beside at and do. It takes no
+// others, except that one with a region may name an alarm.
 var arguments = map[Action][]string{
-	Isolate:         {"region", "for"},
-	Cut:             {"from", "to", "for"},
-	CutOneWay:       {"from", "to", "for"},
-	Delay:           {"from", "to", "by", "for"},
-	Move:            {"to"},
-	Failover:        {"to"},
-	KillNode:        {"region", "for"},
-	LoseRedis:       {"region", "for"},
-	RestartDatabase: {"for"},
+	Isolate:          {"region", "for"},
+	Cut:              {"from", "to", "for"},
+	CutOneWay:        {"from", "to", "for"},
+	Delay:            {"from", "to", "by", "for"},
+	Move:             {"to"},
+	Failover:         {"to"},
+	KillNode:         {"region", "for"},
+	LoseRedis:        {"region", "for"},
+	RestartDatabase:  {"for"},
+	HangDatabase:     {"region", "for"},
+	ReadOnlyDatabase: {"region", "for"},
+	WrongClock:       {"region", "by", "for"},
 }
 
 // OnLinks reports whether the action acts on links, which real cities share.
@@ -88,8 +101,16 @@ func (a Action) OnLinks() bool { return a == Isolate || a == Cut || a == CutOneW
 // Moves reports whether the action gives a city to another region.
 func (a Action) Moves() bool { return a == Move || a == Failover }
 
-// Crashes reports whether the action ends a process, which takes a local cluster.
+// Crashes reports whether the action ends a process.
 func (a Action) Crashes() bool { return a == KillNode || a == LoseRedis || a == RestartDatabase }
+
+// OnDatabase reports whether the action strikes one region's database alone.
+func (a Action) OnDatabase() bool {
+	return a == HangDatabase || a == ReadOnlyDatabase || a == WrongClock
+}
+
+// LocalOnly reports whether the action needs a throwaway cluster.
+func (a Action) LocalOnly() bool { return a.Crashes() || a.OnDatabase() }
 
 // Step is one fault or operator action.
 type Step struct {
@@ -100,6 +121,8 @@ type Step struct {
 	To     string        `json:"to,omitempty"`
 	By     time.Duration `json:"by,omitempty"`
 	For    time.Duration `json:"for,omitempty"`
+	// Alarm is the kind that Region must raise during the step, and clear after it.
+	Alarm string `json:"alarm,omitempty"`
 
 	line int
 }
@@ -141,6 +164,12 @@ func (p Plan) Describe(s Step) string {
 		return fmt.Sprintf("Kill the node of %s and keep it down for %v", s.Region, s.For)
 	case LoseRedis:
 		return fmt.Sprintf("Kill the Redis of %s and start an empty one after %v", s.Region, s.For)
+	case HangDatabase:
+		return fmt.Sprintf("Freeze every connection to the database of %s, and let new ones work after %v", s.Region, s.For)
+	case ReadOnlyDatabase:
+		return fmt.Sprintf("Make the database of %s read-only for %v", s.Region, s.For)
+	case WrongClock:
+		return fmt.Sprintf("Step the database clock of %s %v ahead, and back after %v", s.Region, s.By, s.For)
 	default:
 		return fmt.Sprintf("Crash the database server and start it again after %v", s.For)
 	}

@@ -94,12 +94,15 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{"    do: isolate", "    do: isolate: now", "line 9: this is not valid YAML"},
 		{"links", "links \xe9", "line 2: this is not valid YAML: invalid trailing UTF-8"},
 		{"expect:", "---\nexpect:", "line 13: a file holds one drill"},
+		{"do: failover,", "do: failover, alarm: CLOCK_SKEW,", `line 12: failover takes no "alarm"`},
+		{"do: failover,", "do: delay, from: third, by: 6s, for: 12s,", "line 12: by must be from 1ms to 5s"},
 		{clean, "name: idle", "line 1: a drill needs a timeline"},
 		{clean, "# nothing", "line 1: the file is empty"},
 
 		{"region: owner", "region: mars-1", `line 8: there is no region "mars-1"`},
 		{"name: monsoon", "city: nyc", `line 1: "nyc" is not a test city`},
 		{"do: isolate", "do: kill-node", "line 8: kill-node runs only on a throwaway cluster"},
+		{"do: isolate", "do: hang-database", "line 8: hang-database runs only on a throwaway cluster"},
 		{"to: secondary", "to: owner", "line 12: bom is in ap-south-1 already"},
 		{"do: failover,", "do: cut, for: 2s, from: eu-west-1,", "line 12: a link joins two different regions"},
 		{"do: failover,", "do: cut, for: 2s, from: owner,", "line 12: a link takes one fault at a time, and that of line 8"},
@@ -115,6 +118,13 @@ func TestMistakesNameTheirLine(t *testing.T) {
 func TestAllMistakesAreReportedAtOnce(t *testing.T) {
 	_, err := Parse("d.yaml", []byte(strings.NewReplacer("20s", "20", "99.5%", "high").Replace(clean)))
 	assert.Regexp(t, `^d.yaml: line 3: .*\nd.yaml: line 15: .*$`, err.Error())
+}
+
+func TestADatabaseTakesOneFaultAtATime(t *testing.T) {
+	p := parse(t, "timeline: [{at: 1s, do: wrong-clock, region: owner, by: 200s, for: 5s, alarm: clock skew}, {at: 2s, do: hang-database, region: owner, for: 2s}]")
+	assert.Equal(t, "CLOCK_SKEW", p.Timeline[0].Alarm)
+	_, err := p.Place(Site{Regions: site.Regions, Owners: site.Owners, Local: true})
+	assert.ErrorContains(t, err, "a database takes one fault at a time")
 }
 
 func TestRolesFollowTheCity(t *testing.T) {

@@ -46,6 +46,21 @@ func word(into *string) field {
 	})
 }
 
+func alarm(into *string) field {
+	return scalar(func(value string) error {
+		*into = strings.ToUpper(fold(value, "_"))
+		return nil
+	})
+}
+
+// optional reads a value whose absence differs from its zero.
+func optional[T any](into **T, read func(*T) field) field {
+	return func(n *yaml.Node) error {
+		*into = new(T)
+		return read(*into)(n)
+	}
+}
+
 func action(into *Action) field {
 	return scalar(func(value string) error {
 		a := Action(fold(value, "-"))
@@ -79,6 +94,8 @@ func count(into *int, least, most int) field {
 		return nil
 	})
 }
+
+func anyCount(into *int) field { return count(into, 0, maxCount) }
 
 // share insists on the percent sign: a bare 1 could mean a hundredth, or all.
 func share(into *float64) field {

@@ -153,6 +153,14 @@ func (r *Report) Text(line func(format string, args ...any)) {
 	for _, e := range r.Expectations {
 		line("%s\t%s\t%s", e.Verdict, e.Wanted, e.Got)
 	}
+	if r.Lapses() > 0 {
+		line("")
+	}
+	for _, p := range r.Promises {
+		for _, lapse := range p.Tolerated {
+			line("%s lapsed, as it may: %s", p.ID, lapse.Summary)
+		}
+	}
 	for _, p := range r.Promises {
 		for _, v := range p.Violations[:min(len(p.Violations), shownFindings)] {
 			line("\n%s is broken: %s", p.ID, v.Summary)
@@ -164,7 +172,8 @@ func (r *Report) Text(line func(format string, args ...any)) {
 	for _, doubt := range r.Doubts {
 		line("\nIn doubt: %s.", doubt)
 	}
-	line("\n%s: %s. %d calls, %d bookings and %d conflicts in %.0f s, with seed %d.", r.Drill, r.Verdict, r.Calls, r.Bookings, r.Conflicts, r.Seconds, r.Seed)
+	line("\n%s: %s. %d calls, %d bookings, %d conflicts and %d excused lapses in %.0f s, with seed %d.",
+		r.Drill, r.Verdict, r.Calls, r.Bookings, r.Conflicts, r.Lapses(), r.Seconds, r.Seed)
 	if r.Dir != "" {
 		line("The report is %s, beside %s and %s.", filepath.Join(r.Dir, HTMLFile), JSONFile, HistoryFile)
 	}
@@ -180,7 +189,7 @@ func extent(p *check.Promise) string {
 		text += fmt.Sprintf(", %d in violation", n)
 	}
 	if n := len(p.Tolerated); n > 0 {
-		text += fmt.Sprintf(", %d lapsed until the heal", n)
+		text += fmt.Sprintf(", %d excused", n)
 	}
 	return text
 }

@@ -99,6 +99,14 @@ func TestTheSummaryExplainsAFailure(t *testing.T) {
 	assert.Regexp(t, `P4\tFAIL\t(?s:.*)P4 is broken: .* had two cabs, bom-0 and bom-1, .*\n  #1, (?s:.*)monsoon: FAIL`, text.String())
 }
 
+func TestEveryExcusedLapseIsInTheSummary(t *testing.T) {
+	h := twoCabs()
+	h.Events = append(h.Events, history.Event{Step: plan.Step{Do: plan.Failover, To: "europe"}, Start: time.Second, End: time.Second, TookHold: true})
+	var text strings.Builder
+	New(h).Text(func(format string, args ...any) { _, _ = fmt.Fprintf(&text, format+"\n", args...) })
+	assert.Regexp(t, `P4 lapsed, as it may: .* had two cabs, .*, while two regions served bom(?s:.*) and 1 excused lapses`, text.String())
+}
+
 func TestThePageInABrowser(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, New(twoCabs()).Save(dir))

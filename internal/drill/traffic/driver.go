@@ -20,7 +20,7 @@ type driver struct {
 }
 
 func (d *driver) work(ctx context.Context) {
-	beat := &onecabv1.HeartbeatRequest{DriverId: d.id, CityId: d.city, Location: d.pickups[d.city], VehicleType: d.history.Run}
+	beat := &onecabv1.HeartbeatRequest{DriverId: d.id, CityId: d.city, Location: d.pickups[d.city], VehicleType: d.vehicle}
 	for pause := d.upTo(pollEvery); wake.Sleep(ctx, pause) == nil; pause = pollEvery {
 		p := d.phone()
 		res, _ := p.call(ctx, history.Call{Op: history.Heartbeat, City: d.city, Driver: d.id}, func(ctx context.Context, api *client.Client) (answer, error) {

@@ -1,7 +1,6 @@
 package traffic
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -27,7 +26,8 @@ const (
 // through package client, because the history needs every attempt.
 type phone struct {
 	*Traffic
-	region string
+	region   string
+	staysPut bool // in that region, whatever it is told
 }
 
 // answer is any response that may show a booking.
@@ -40,7 +40,7 @@ func (p *phone) try(ctx context.Context, call history.Call, send request) (answe
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), attemptTimeout)
 	defer cancel()
 	call.Region, call.Start = p.region, time.Since(p.history.Began)
-	res, err := send(ctx, p.cluster.At(p.region))
+	res, err := send(ctx, p.at(p.region))
 	call.End, call.Outcome, call.Booking = time.Since(p.history.Began), history.OK, history.BookingOf(res.GetBooking())
 	if copied, ok := res.(interface{ GetStale() bool }); ok {
 		call.Stale = copied.GetStale()
@@ -50,7 +50,10 @@ func (p *phone) try(ctx context.Context, call history.Call, send request) (answe
 	}
 	failure, failed := errors.AsType[*client.Error](err)
 	if failed {
-		call.Outcome, call.Reason = history.Refused, cmp.Or(string(failure.Reason), status.Code(err).String())
+		call.Outcome, call.Reason = history.Refused, string(failure.Reason)
+		if call.Reason == "" {
+			call.Reason = status.Code(err).String()
+		}
 		if failure.MayHaveTakenEffect {
 			call.Outcome = history.Unknown
 		}
@@ -65,14 +68,16 @@ func (p *phone) try(ctx context.Context, call history.Call, send request) (answe
 // call tries until it has a final answer: at the owner if it is told who that is,
 // and else at the next region.
 func (p *phone) call(ctx context.Context, call history.Call, send request) (answer, *client.Error) {
-	for attempt, names := 1, p.cluster.Names; ; attempt++ {
+	for attempt, names := 1, p.history.Regions; ; attempt++ {
 		res, failure := p.try(ctx, call, send)
 		if failure == nil || !failure.MayHaveTakenEffect && failure.Reason != client.OwnerUnreachable && failure.Reason != client.Overloaded {
 			return res, failure
 		}
-		if owner := failure.Details[apierror.OwnerRegion]; slices.Contains(names, owner) {
+		switch owner := failure.Details[apierror.OwnerRegion]; {
+		case p.staysPut:
+		case slices.Contains(names, owner):
 			p.region = owner
-		} else {
+		default:
 			p.region = names[(slices.Index(names, p.region)+1)%len(names)]
 		}
 		if attempt == maxAttempts || wake.Sleep(ctx, retryPause) != nil {

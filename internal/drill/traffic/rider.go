@@ -39,6 +39,7 @@ type ride struct {
 	order       *onecabv1.BookRideRequest
 	city        string
 	manner      history.Manner
+	patience    time.Duration
 	hangUpAfter time.Duration // zero for never, as is cancelAfter
 	cancelAfter time.Duration
 }
@@ -47,8 +48,8 @@ type ride struct {
 func (r rider) live(ctx context.Context) {
 	for n := 1; wake.Sleep(ctx, r.upTo(pollEvery)) == nil; n++ {
 		var devices sync.WaitGroup
-		length := shortRide + r.upTo(2*shortRide)
-		if r.chance(r.TwoDevices) {
+		length := cmp.Or(r.length, shortRide+r.upTo(2*shortRide))
+		if r.chance(r.luck.TwoDevices) {
 			length *= longRideFactor
 			elsewhere := r.cities[(slices.Index(r.cities, r.city)+1)%len(r.cities)]
 			second := r.newRide(elsewhere, fmt.Sprintf("ride-%db", n), length)
@@ -56,7 +57,7 @@ func (r rider) live(ctx context.Context) {
 			devices.Go(func() { second.take(ctx) })
 		}
 		first := r.newRide(r.city, fmt.Sprintf("ride-%d", n), length)
-		if r.chance(r.DoubleTap) {
+		if r.chance(r.luck.DoubleTap) {
 			r.tapAgain(ctx, first)
 		}
 		first.take(ctx)
@@ -65,18 +66,18 @@ func (r rider) live(ctx context.Context) {
 }
 
 func (r rider) newRide(city, key string, length time.Duration) ride {
-	next := ride{phone: r.phone(), city: city, order: &onecabv1.BookRideRequest{
-		RiderId: r.id, IdempotencyKey: key, Pickup: r.pickups[city], Dropoff: r.pickups[city], VehicleType: r.history.Run,
+	next := ride{phone: r.phone(), city: city, manner: r.manner, patience: r.patience, order: &onecabv1.BookRideRequest{
+		RiderId: r.id, IdempotencyKey: key, Pickup: r.pickups[city], Dropoff: r.pickups[city], VehicleType: r.vehicle,
 		EstimatedFare: &onecabv1.Money{CurrencyCode: "USD", AmountMinor: 500 + r.dice.Int64N(3000)},
 		Metadata:      map[string]string{lengthKey: length.String()},
 	}}
 	if r.history.Cards {
 		next.order.Card = &onecabv1.Card{Customer: r.history.Run, PaymentMethod: testCard}
 	}
-	if r.chance(r.LostAnswer) {
+	if r.chance(r.luck.LostAnswer) {
 		next.hangUpAfter = 1 + r.upTo(hangUpWithin)
 	}
-	if r.chance(r.Cancel) {
+	if r.chance(r.luck.Cancel) {
 		next.cancelAfter = 1 + r.upTo(length)
 	}
 	return next
@@ -126,14 +127,15 @@ func (r ride) follow(ctx context.Context, id string) {
 		res, failure := r.call(ctx, call, func(ctx context.Context, api *client.Client) (answer, error) {
 			return api.GetBooking(ctx, &onecabv1.GetBookingRequest{BookingId: id})
 		})
-		if failure != nil {
+		// A copy may show the ride unchanged for as long as a cut lasts.
+		if failure != nil || r.staysPut && res.(*onecabv1.GetBookingResponse).GetStale() {
 			return
 		}
 		b := history.BookingOf(res.GetBooking())
 		if call.City = b.City; b.State != history.Matching && !b.State.IsCab() {
 			return
 		}
-		if time.Since(began) > cmp.Or(r.cancelAfter, patience) && (r.cancelAfter > 0 || b.State == history.Matching) {
+		if time.Since(began) > cmp.Or(r.cancelAfter, r.patience) && (r.cancelAfter > 0 || b.State == history.Matching) {
 			call.Op, r.cancelAfter = history.Cancel, 0
 			_, _ = r.call(ctx, call, func(ctx context.Context, api *client.Client) (answer, error) {
 				return api.CancelBooking(ctx, &onecabv1.CancelBookingRequest{BookingId: id})

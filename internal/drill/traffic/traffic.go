@@ -14,7 +14,6 @@ import (
 	"github.com/onecab/onecab/internal/boundary"
 	"github.com/onecab/onecab/internal/cluster"
 	"github.com/onecab/onecab/internal/drill/history"
-	"github.com/onecab/onecab/internal/drill/plan"
 	"github.com/onecab/onecab/internal/place"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
@@ -25,19 +24,19 @@ const pollEvery = 300 * time.Millisecond
 
 // Traffic is the people of one run.
 type Traffic struct {
-	plan.Traffic
-	cluster *cluster.Cluster
+	at      func(region string) *client.Client
 	history *history.History
 	cities  []string
 	pickups map[string]*onecabv1.Point
 
+	hired  uint64
 	people sync.WaitGroup
 	mu     sync.Mutex // for history.Calls
 }
 
 // New prepares the traffic of a history's plan, in its test cities.
 func New(ctx context.Context, c *cluster.Cluster, h *history.History) (*Traffic, error) {
-	t := &Traffic{Traffic: h.Plan.Traffic, cluster: c, history: h, cities: slices.Sorted(maps.Keys(h.Owners)), pickups: map[string]*onecabv1.Point{}}
+	t := &Traffic{at: c.At, history: h, cities: slices.Sorted(maps.Keys(h.Owners)), pickups: map[string]*onecabv1.Point{}}
 	for _, city := range t.cities {
 		var err error
 		if t.pickups[city], err = findPickup(ctx, c.Any(), city); err != nil {
@@ -80,25 +79,17 @@ func findPickup(ctx context.Context, api *client.Client, city string) (*onecabv1
 // Run books and drives until ctx ends, and adds each call to the history. Calls in
 // flight get their answers, and rides under way are left as they are.
 func (t *Traffic) Run(ctx context.Context) {
-	var hired uint64
-	hire := func(city, job string, n int) person {
-		hired++
-		return person{
-			Traffic: t, id: fmt.Sprintf("%s-%s-%s-%d", t.history.Run, city, job, n+1), city: city,
-			// Each region is home to some of each city's people, so every side of a split has both kinds.
-			home: t.cluster.Names[n%len(t.cluster.Names)],
-			dice: rand.New(rand.NewPCG(t.history.Seed, hired)),
-		}
+	for _, city := range t.cities {
+		t.hireCrowd(ctx, city)
 	}
 	for _, city := range t.cities {
-		for n := range t.Drivers {
-			d := &driver{person: hire(city, "driver", n)}
-			t.people.Go(func() { d.work(ctx) })
+		t.hireRegulars(ctx, city)
+		if t.history.Plan.Expect.MaxSpoiledRides != nil {
+			t.hireWitnesses(ctx, city)
 		}
-		for n := range t.Riders {
-			r := rider{hire(city, "rider", n)}
-			t.people.Go(func() { r.live(ctx) })
-		}
+	}
+	if t.history.Plan.Expect.MinConflicts > 0 {
+		t.hireTwins(ctx)
 	}
 	t.people.Wait()
 }
@@ -106,6 +97,7 @@ func (t *Traffic) Run(ctx context.Context) {
 // person is what riders and drivers share. Only a person's main goroutine throws the dice.
 type person struct {
 	*Traffic
+	habits
 	id, city, home string
 	dice           *rand.Rand
 }
@@ -118,12 +110,12 @@ func (p person) upTo(most time.Duration) time.Duration {
 
 // phone connects to the person's home region or, now and then, to any.
 func (p person) phone() *phone {
-	if p.chance(p.SwitchRegion) {
+	if p.chance(p.luck.SwitchRegion) {
 		return p.phoneAnywhere()
 	}
-	return &phone{p.Traffic, p.home}
+	return &phone{Traffic: p.Traffic, region: p.home, staysPut: p.manner != ""}
 }
 
 func (p person) phoneAnywhere() *phone {
-	return &phone{p.Traffic, p.cluster.Names[p.dice.IntN(len(p.cluster.Names))]}
+	return &phone{Traffic: p.Traffic, region: p.history.Regions[p.dice.IntN(len(p.history.Regions))]}
 }
