@@ -3,22 +3,15 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
+	"time"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/onecab/onecab/internal/apierror"
-	"github.com/onecab/onecab/internal/auth"
-	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/fleet"
 	"github.com/onecab/onecab/internal/gateway"
-	"github.com/onecab/onecab/internal/ledger"
-	"github.com/onecab/onecab/internal/place"
-	"github.com/onecab/onecab/internal/store"
-	"github.com/onecab/onecab/internal/wake"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -27,9 +20,11 @@ const maxHeartbeats = 1000
 func (s driverService) checkHeartbeat(req *onecabv1.HeartbeatRequest) error {
 	c := checkDriver(req)
 	c.city(s.Node, req.GetCityId())
-	c.point("location", req.GetLocation(), fleet.MaxLatitude)
-	if heading := req.GetHeading(); !(heading >= 0 && heading <= 360) { // NaN too
-		c.fail("heading", "must be from 0 to 360, not %v", heading)
+	if !noFix(req.GetLocation()) {
+		c.point("location", req.GetLocation(), fleet.MaxLatitude)
+	}
+	if heading := req.GetHeading(); heading > 360 {
+		c.fail("heading", "must be from 0 to 360, or negative for unknown, not %v", heading)
 	}
 	c.time("recordTime", req.GetRecordTime())
 	c.vehicleType(&req.VehicleType)
@@ -89,8 +84,14 @@ func (s driverService) BatchHeartbeat(ctx context.Context, req *onecabv1.BatchHe
 			valid[i] = beat
 		}
 	}
+	overtaken := s.overtaken(valid)
+	earlier := map[int]*onecabv1.HeartbeatRequest{}
+	for i := range overtaken {
+		earlier[i] = valid[i]
+		delete(valid, i)
+	}
 	// A forward is one city's share. It fails whole, so that its sender can follow a move.
-	if err := s.routeHeartbeats(ctx, valid, results); err != nil && gateway.Forwarded(ctx) {
+	if err := cmp.Or(s.routeHeartbeats(ctx, earlier, results), s.routeHeartbeats(ctx, valid, results)); err != nil && gateway.Forwarded(ctx) {
 		return nil, err
 	}
 	for i, beat := range valid {
@@ -99,7 +100,40 @@ func (s driverService) BatchHeartbeat(ctx context.Context, req *onecabv1.BatchHe
 		}
 	}
 	_ = s.routeHeartbeats(ctx, onTrips, results)
+	for i, newest := range overtaken {
+		if results[i].GetError() == nil {
+			results[i].Offer = results[newest].GetOffer()
+		}
+	}
 	return &onecabv1.BatchHeartbeatResponse{Results: results}, nil
+}
+
+// overtaken maps each heartbeat of a batch to its driver's newest, where that names
+// another city. Those are stored first, as cities' shares otherwise race.
+func (s driverService) overtaken(beats map[int]*onecabv1.HeartbeatRequest) map[int]int {
+	now := s.Store.Now()
+	timeOf := func(i int) time.Time {
+		if recorded := beats[i].GetRecordTime(); recorded != nil {
+			return recorded.AsTime()
+		}
+		return now
+	}
+	newest := make(map[string]int, len(beats))
+	for i, beat := range beats {
+		if n, seen := newest[beat.GetDriverId()]; !seen || cmp.Or(timeOf(i).Compare(timeOf(n)), i-n) > 0 {
+			newest[beat.GetDriverId()] = i
+		}
+	}
+	if len(newest) == len(beats) {
+		return nil
+	}
+	overtaken := map[int]int{}
+	for i, beat := range beats {
+		if n := newest[beat.GetDriverId()]; beats[n].GetCityId() != beat.GetCityId() {
+			overtaken[i] = n
+		}
+	}
+	return overtaken
 }
 
 // routeHeartbeats sends each city's share of a batch to its owner, all at once.
@@ -151,99 +185,4 @@ func failedHeartbeat(beat *onecabv1.HeartbeatRequest, err error) *onecabv1.Heart
 			Message: status.Convert(err).Message(),
 		},
 	}
-}
-
-// beat stores heartbeats for cities of this region.
-func (s driverService) beat(ctx context.Context, reqs ...*onecabv1.HeartbeatRequest) ([]*onecabv1.HeartbeatResult, error) {
-	drivers := make([]string, len(reqs))
-	for i, req := range reqs {
-		drivers[i] = req.GetDriverId()
-	}
-	states, err := s.Store.Drivers(ctx, drivers...)
-	if err != nil {
-		return nil, err
-	}
-	var (
-		now     = s.Store.Now()
-		beats   = make([]fleet.Beat, len(reqs))
-		results = make([]*onecabv1.HeartbeatResult, len(reqs))
-		moved   []wake.Topic
-	)
-	for i, req := range reqs {
-		at := fleet.Position{Point: place.FromAPI(req.GetLocation()), Heading: req.GetHeading(), Recorded: now}
-		// A phone whose clock runs ahead must not shut out its later positions.
-		if recorded := req.GetRecordTime(); recorded != nil && recorded.AsTime().Before(now) {
-			at.Recorded = recorded.AsTime()
-		}
-		beats[i] = fleet.Beat{Pool: fleet.Pool{City: req.GetCityId(), VehicleType: req.GetVehicleType()}, Driver: drivers[i], Position: at, Free: !states[i].Busy()}
-		results[i] = driverView(drivers[i], states[i])
-		if trip := results[i].GetBooking(); trip != nil {
-			moved = append(moved, wake.Booking(trip.GetId()))
-		}
-	}
-	if err := s.Fleet.Heartbeat(ctx, beats...); err != nil {
-		return nil, err
-	}
-	if len(moved) > 0 {
-		s.Hub.Notify(moved...)
-	}
-	return results, nil
-}
-
-func driverView(driver string, state store.DriverState) *onecabv1.HeartbeatResult {
-	view := &onecabv1.HeartbeatResult{DriverId: driver, Released: state.Released.View()}
-	if state.Driving != nil {
-		view.Booking = state.Driving.View()
-	} else if state.Offered != nil {
-		view.Offer = state.Offered.OfferView()
-	}
-	return view
-}
-
-func (s driverService) GoOffline(ctx context.Context, req *onecabv1.GoOfflineRequest) (*onecabv1.GoOfflineResponse, error) {
-	c := checkDriver(req)
-	c.city(s.Node, req.GetCityId())
-	if c.onPartition(req.GetOnPartition()); c.err() != nil {
-		return nil, c.err()
-	}
-	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.GoOfflineResponse]{
-		City: req.GetCityId(), Request: req, OnPartition: req.GetOnPartition(),
-		Serve: func(ctx context.Context) (*onecabv1.GoOfflineResponse, error) {
-			return &onecabv1.GoOfflineResponse{}, s.goOffline(ctx, req.GetCityId(), req.GetDriverId())
-		},
-	})
-}
-
-func (s driverService) goOffline(ctx context.Context, city, driver string) error {
-	if err := s.Fleet.GoOffline(ctx, city, driver); err != nil {
-		return err
-	}
-	states, err := s.Store.Drivers(ctx, driver)
-	if err != nil || states[0].Offered == nil || states[0].Offered.ID.City != city {
-		return err
-	}
-	offer, _ := states[0].Offered.StandingOffer()
-	err = s.Store.Try(ctx, &ledger.Change{ID: states[0].Offered.ID, Actor: auth.Caller(ctx).Subject, Step: ledger.Decline(driver, offer.OfferID)})
-	if _, ended := errors.AsType[*booking.OfferError](err); ended {
-		return nil
-	}
-	return err
-}
-
-func (s driverService) WatchDriver(req *onecabv1.WatchDriverRequest, stream grpc.ServerStreamingServer[onecabv1.WatchDriverResponse]) error {
-	c := checkDriver(req)
-	if c.city(s.Node, req.GetCityId()); c.err() != nil {
-		return c.err()
-	}
-	return gateway.Watch(s.Gateway, stream, gateway.Feed[onecabv1.WatchDriverResponse]{
-		City: req.GetCityId(), Request: req, Topic: wake.Driver(req.GetDriverId()),
-		Read: func(ctx context.Context, stale bool) (*onecabv1.WatchDriverResponse, error) {
-			states, err := s.Store.Drivers(ctx, req.GetDriverId())
-			if err != nil {
-				return nil, err
-			}
-			view := driverView(req.GetDriverId(), states[0])
-			return &onecabv1.WatchDriverResponse{Offer: view.GetOffer(), Booking: view.GetBooking(), Released: view.GetReleased(), Stale: stale}, nil
-		},
-	})
 }

@@ -22,7 +22,7 @@ const (
 	lookAgain  = 500 * time.Millisecond
 	pruneEvery = 30 * time.Second
 	// maxReleases bounds the backlog. One that is dropped costs a driver a wait for
-	// the claim to expire.
+	// their next heartbeat.
 	maxReleases = 65536
 )
 
@@ -141,9 +141,7 @@ func (d *Dispatcher) passBarriers(ctx context.Context) {
 
 func (d *Dispatcher) prune(ctx context.Context) {
 	for wake.Sleep(ctx, pruneEvery) == nil {
-		for _, city := range d.owned() {
-			complain(ctx, "prune drivers", d.fleet.Prune(ctx, city))
-		}
+		complain(ctx, "prune drivers", d.fleet.Prune(ctx, d.owned()...))
 	}
 }
 

@@ -126,13 +126,17 @@ func (r *round) offer(ctx context.Context, pool fleet.Pool, bookings []*booking.
 	for i, b := range bookings {
 		searches[i] = fleet.Search{Booking: b.ID.String(), Pickup: pickup(b), Passed: b.Passed()}
 	}
-	finds, err := r.fleet.Claim(ctx, pool, searches)
+	finds, err := r.fleet.Claim(ctx, pool, r.store.Tenures()[r.city].Epoch, searches)
+	if err == nil {
+		err = r.takeOverStaleClaims(ctx, searches, finds)
+	}
 	if err != nil {
 		return 0, false, err
 	}
 
 	var (
 		offers   []ledger.Command
+		standing []*ledger.Offer
 		releases []fleet.Release
 		spans    []func(error)
 	)
@@ -161,7 +165,7 @@ func (r *round) offer(ctx context.Context, pool fleet.Pool, bookings []*booking.
 			err = failed
 			release(o.ID, o.Driver, true) // if the offer stands after all, the ledger keeps the driver
 		case o.Stands:
-			offered++
+			standing = append(standing, o)
 		default:
 			again = true
 			release(o.ID, o.Driver, !o.DriverBusy)
@@ -170,7 +174,53 @@ func (r *round) offer(ctx context.Context, pool fleet.Pool, bookings []*booking.
 			}
 		}
 	}
-	return offered, again, cmp.Or(err, r.fleet.Release(context.WithoutCancel(ctx), releases))
+	return len(standing), again, cmp.Or(err, r.fleet.Release(context.WithoutCancel(ctx), releases), r.withdrawFromLeavers(ctx, standing))
+}
+
+// takeOverStaleClaims claims the drivers whom Redis has as claimed, and no booking holds.
+// Their release was lost, or a matcher died before its offer. If one is still at work
+// after all, the ledger refuses the second offer.
+func (r *round) takeOverStaleClaims(ctx context.Context, searches []fleet.Search, finds []fleet.Find) error {
+	var (
+		indexes []int
+		drivers []string
+	)
+	for i, found := range finds {
+		if found.Result == fleet.ClaimedFirst {
+			indexes, drivers = append(indexes, i), append(drivers, found.Driver)
+		}
+	}
+	if len(drivers) == 0 {
+		return nil
+	}
+	states, err := r.store.Drivers(ctx, drivers...)
+	if err != nil {
+		return err
+	}
+	bookings := map[string]string{}
+	for n, i := range indexes {
+		if !states[n].Busy() {
+			bookings[drivers[n]], finds[i].Result = searches[i].Booking, fleet.Claimed
+		}
+	}
+	return r.fleet.TakeOver(ctx, r.city, bookings)
+}
+
+// withdrawFromLeavers covers for drivers who left between their claim and its commit:
+// the report that said so found no offer to end.
+func (r *round) withdrawFromLeavers(ctx context.Context, offers []*ledger.Offer) error {
+	drivers := make([]string, len(offers))
+	for i, o := range offers {
+		drivers[i] = o.Driver
+	}
+	sightings, err := r.fleet.Sightings(ctx, r.city, drivers...)
+	var withdrawals []ledger.Command
+	for i, seen := range sightings {
+		if seen.Left {
+			withdrawals = append(withdrawals, Withdraw(offers[i].ID, drivers[i]))
+		}
+	}
+	return cmp.Or(err, cmp.Or(r.store.DoAll(ctx, withdrawals)...))
 }
 
 func pickup(b *booking.Booking) orb.Point { return place.FromAPI(b.Request.GetPickup()) }

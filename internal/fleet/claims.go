@@ -10,6 +10,9 @@ import (
 
 	"github.com/paulmach/orb"
 	"github.com/redis/go-redis/v9"
+
+	"github.com/onecab/onecab/internal/booking"
+	"github.com/onecab/onecab/internal/wake"
 )
 
 var (
@@ -92,14 +95,15 @@ type Find struct {
 }
 
 // Claim gives each search, in order, the nearest free driver that is left, and
-// claims that driver for its booking. The claim expires by itself.
-func (f *Fleet) Claim(ctx context.Context, pool Pool, searches []Search) ([]Find, error) {
+// claims that driver for its booking. The claim expires by itself. Only a driver whose
+// fix was reported under the city's present epoch is found.
+func (f *Fleet) Claim(ctx context.Context, pool Pool, epoch booking.Epoch, searches []Search) ([]Find, error) {
 	var (
 		calls []call
 		reach = cmp.Or(f.settings.CityRadius[pool.City], f.settings.SearchRadiusMeters)
 	)
 	for some := range slices.Chunk(searches, searchesPerCall) {
-		args := []any{reach, reach + cellDiagonalMeters}
+		args := []any{reach, reach + cellDiagonalMeters, tenureOf(pool.City, epoch)}
 		for _, s := range some {
 			latitude := max(-MaxLatitude, min(s.Pickup.Lat(), MaxLatitude))
 			args = append(args, short(s.Pickup.Lon()), short(latitude), len(s.Passed))
@@ -145,6 +149,16 @@ func (f *Fleet) Claim(ctx context.Context, pool Pool, searches []Search) ([]Find
 	return finds, nil
 }
 
+// TakeOver claims drivers, each for its booking, whatever claims are on them.
+func (f *Fleet) TakeOver(ctx context.Context, city string, bookings map[string]string) error {
+	p := f.redis.Pipeline()
+	for driver, booking := range bookings {
+		p.Set(ctx, f.claimKey(city, driver), booking, f.settings.Claim)
+	}
+	_, err := p.Exec(ctx)
+	return err
+}
+
 // ClaimLife is how long a claim lasts unless it is released.
 func (f *Fleet) ClaimLife() time.Duration { return f.settings.Claim }
 
@@ -157,8 +171,19 @@ type Release struct {
 
 // Release ends those of some claims that are still their bookings'.
 func (f *Fleet) Release(ctx context.Context, releases []Release) error {
-	calls := callsByPool(releases, func(r Release) Pool { return r.Pool }, func(c *call, r Release) {
-		c.moreKeys, c.args = append(c.moreKeys, f.claimKey(r.City, r.Driver)), append(c.args, r.Driver, r.Booking, r.Free)
-	})
-	return f.runFreeing(ctx, releaseScript, calls)
+	var calls []call
+	for _, group := range gather(releases, func(r Release) Pool { return r.Pool }) {
+		c := call{Pool: group[0].Pool}
+		for _, r := range group {
+			c.moreKeys, c.args = append(c.moreKeys, f.claimKey(r.City, r.Driver)), append(c.args, r.Driver, r.Booking, r.Free)
+		}
+		calls = append(calls, c)
+	}
+	results, err := f.run(ctx, releaseScript, calls)
+	for i, result := range results {
+		if freed, _ := result.Int(); freed > 0 {
+			f.hub.Notify(wake.Free(calls[i].City))
+		}
+	}
+	return err
 }

@@ -1,30 +1,22 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/paulmach/orb"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/onecab/onecab/internal/batch"
+	"github.com/onecab/onecab/internal/booking"
 )
 
 var (
-	beatScript         = script("beat.lua")
-	offlineScript      = script("offline.lua")
 	pruneFreeScript    = script("prune_free.lua")
 	pruneDriversScript = script("prune_drivers.lua")
 )
-
-// earliestMillis, in 2001, gives the time of a phone with an unset clock the 13 digits
-// that beat.lua expects.
-const earliestMillis = 1e12
 
 // Position is where a driver was.
 type Position struct {
@@ -36,86 +28,92 @@ type Position struct {
 // Beat is one heartbeat.
 type Beat struct {
 	Pool
+	Epoch  booking.Epoch // of the city's tenure
 	Driver string
+	// Position is as the phone has it. What it does not know is the zero Point, a
+	// Heading of NaN or the zero time.
 	Position
-	Free bool // no booking holds the driver
+	Free   bool // no booking holds the driver
+	OnTrip bool // one of this city's bookings does, which follows the driver out of it
+	// Sought says that another city is making the driver an offer, and so has missed a move.
+	Sought bool
 }
 
-// packedBeat is a Beat as beat.lua takes it. Redis has one thread and limits the rate,
-// so all that can be is worked out here, and outside the queue that feeds it.
-type packedBeat struct {
-	Pool
-	driver, record, score string
-}
-
-// Heartbeat stores heartbeats. A position never replaces a later one.
-func (f *Fleet) Heartbeat(ctx context.Context, beats ...Beat) error {
-	packed, heard := make([]packedBeat, len(beats)), f.now().UnixMilli()
+// Heartbeat stores heartbeats. For each it returns the city that its driver is now
+// in, which for a late one may be another, or "" if the driver is offline.
+func (f *Fleet) Heartbeat(ctx context.Context, beats ...Beat) (cities []string, err error) {
+	reports, heard := make([]report, len(beats)), microsOf(f.now())
 	for i, b := range beats {
-		record := fmt.Sprintf("%d %d %s %s %s %s",
-			heard, max(earliestMillis, b.Recorded.UnixMilli()), short(b.Point.Lon()), short(b.Point.Lat()), short(b.Heading), b.VehicleType)
-		if packed[i] = (packedBeat{b.Pool, b.Driver, record, ""}); b.Free {
-			packed[i].score = strconv.FormatUint(geoScore(b.Point), 10)
-		}
+		reports[i] = report{Beat: b, heard: heard}
 	}
-	return f.beats.Do(ctx, batch.Normal, packed)
+	return f.submit(ctx, reports)
 }
 
-func (f *Fleet) storeBeats(ctx context.Context, batches [][]packedBeat) error {
-	calls := callsByPool(slices.Concat(batches...), func(b packedBeat) Pool { return b.Pool }, func(c *call, b packedBeat) {
-		c.args = append(c.args, b.driver, b.record, b.score)
-	})
-	return f.runFreeing(ctx, beatScript, calls)
-}
-
-// short rounds to about a centimetre. Unrounded, a tiny number would be sent as
-// hundreds of digits, which Redis refuses along with the rest of its batch.
-func short(degrees float64) string {
-	return strconv.FormatFloat(math.Round(degrees*1e7)/1e7, 'f', -1, 64)
-}
-
-// GoOffline stops offers to a driver until the next heartbeat.
+// GoOffline stops offers to a driver, in any city, until a later heartbeat.
 func (f *Fleet) GoOffline(ctx context.Context, city, driver string) error {
-	_, err := f.run(ctx, offlineScript, []call{{Pool: Pool{City: city}, args: []any{driver}}})
+	now := f.now()
+	f.noteMove(Move{Driver: driver, Time: now})
+	_, err := f.submit(ctx, []report{{Beat: Beat{Pool: Pool{City: city}, Driver: driver}, heard: microsOf(now), left: &presence{asOf: microsOf(now)}}})
 	return err
 }
 
-// Sighting is a driver's last heartbeat. It is zero if there is no record of one.
-type Sighting struct {
-	Position
-	Heard   time.Time
-	offline bool
-}
-
-// Sightings reads the last heartbeat of each of some drivers in a city.
-func (f *Fleet) Sightings(ctx context.Context, city string, drivers ...string) ([]Sighting, error) {
-	records, err := f.redis.HMGet(ctx, f.driversKey(city), drivers...).Result()
-	if err != nil {
+func (f *Fleet) submit(ctx context.Context, reports []report) (cities []string, err error) {
+	s := &submission{reports: reports}
+	if err := f.submissions.Do(ctx, batch.Normal, s); err != nil {
 		return nil, err
 	}
-	sightings := make([]Sighting, len(records))
-	for i, record := range records {
-		if text, ok := record.(string); ok {
-			if sightings[i], err = parseRecord(text); err != nil {
-				return nil, err
-			}
+	cities = make([]string, len(reports))
+	for i, u := range s.updates {
+		cities[i] = u.next.city
+	}
+	return cities, nil
+}
+
+// CityOf returns the city that a driver is in, or "" if they are offline or unknown.
+func (f *Fleet) CityOf(ctx context.Context, driver string) (string, error) {
+	entry := &slot{city: directoryShard(hashOf(driver)), driver: driver}
+	f.read(ctx, []*slot{entry})
+	return entry.state.city, entry.err
+}
+
+// Sighting is what a city last heard of a driver. It is zero if there is no record.
+type Sighting struct {
+	// Position is zero if the driver has had no fix. Its time is by the region's clock.
+	Position
+	Heard time.Time
+	Left  bool // the driver has gone offline, or to another city
+}
+
+func (s *state) sighting() (seen Sighting) {
+	if s.heard != 0 {
+		seen.Heard, seen.Left = time.UnixMicro(int64(s.heard)), s.vehicle == ""
+	}
+	if s.taken != 0 {
+		seen.Position = Position{s.point, s.heading, time.UnixMicro(int64(s.taken))}
+	}
+	return seen
+}
+
+// Sightings reads what a city last heard of each of some drivers.
+func (f *Fleet) Sightings(ctx context.Context, city string, drivers ...string) ([]Sighting, error) {
+	slots := make([]*slot, len(drivers))
+	for i, driver := range drivers {
+		slots[i] = &slot{city: city, driver: driver}
+	}
+	f.read(ctx, slots)
+	sightings := make([]Sighting, len(slots))
+	for i, s := range slots {
+		if s.err != nil {
+			return nil, s.err
 		}
+		sightings[i] = s.state.sighting()
 	}
 	return sightings, nil
 }
 
-func parseRecord(text string) (s Sighting, err error) {
-	var heard, recorded int64
-	if _, err := fmt.Sscan(text, &heard, &recorded, &s.Point[0], &s.Point[1], &s.Heading); err != nil {
-		return s, fmt.Errorf("read a driver's record: %w", err)
-	}
-	s.Heard, s.Recorded, s.offline = time.UnixMilli(heard), time.UnixMilli(recorded), strings.HasSuffix(text, "!")
-	return s, nil
-}
-
 // Sample returns up to n of a city's drivers who are online, the same ones each time.
 func (f *Fleet) Sample(ctx context.Context, city string, n int) (drivers []string, sightings []Sighting, err error) {
-	freshAfter := f.now().Add(-f.settings.HeartbeatTimeout)
+	freshAfter := microsOf(f.freshAfter())
 	const mostPages = 20
 	for page, cursor := 0, uint64(0); page == 0 || cursor != 0 && page < mostPages && len(drivers) < n; page++ {
 		var pairs []string
@@ -123,16 +121,27 @@ func (f *Fleet) Sample(ctx context.Context, city string, n int) (drivers []strin
 			return nil, nil, err
 		}
 		for pair := range slices.Chunk(pairs, 2) {
-			if s, err := parseRecord(pair[1]); err == nil && !s.offline && s.Heard.After(freshAfter) && len(drivers) < n {
-				drivers, sightings = append(drivers, pair[0]), append(sightings, s)
+			if s := parseRecord(pair[1]); s.vehicle != "" && s.taken > freshAfter && len(drivers) < n {
+				drivers, sightings = append(drivers, pair[0]), append(sightings, s.sighting())
 			}
 		}
 	}
 	return drivers, sightings, nil
 }
 
-// Prune drops a city's drivers who have stopped sending heartbeats.
-func (f *Fleet) Prune(ctx context.Context, city string) error {
+// Prune drops the drivers who have stopped sending heartbeats, from some cities
+// and from the directory.
+func (f *Fleet) Prune(ctx context.Context, cities ...string) (err error) {
+	for _, city := range cities {
+		err = cmp.Or(err, f.pruneCity(ctx, city))
+	}
+	for n := range uint32(directoryShards) {
+		err = cmp.Or(err, f.scan(ctx, pruneDriversScript, Pool{City: directoryShard(n)}))
+	}
+	return err
+}
+
+func (f *Fleet) pruneCity(ctx context.Context, city string) error {
 	pools, err := f.Pools(ctx, city)
 	if err != nil {
 		return err

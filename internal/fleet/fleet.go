@@ -17,8 +17,8 @@ import (
 // Settings tune the search for drivers.
 type Settings struct {
 	SearchRadiusMeters float64       `mapstructure:"search_radius_meters"`
-	HeartbeatTimeout   time.Duration `mapstructure:"heartbeat_timeout"` // after which a driver gets no offers
-	Claim              time.Duration `mapstructure:"claim"`             // how long a claim outlives a dead matcher
+	HeartbeatTimeout   time.Duration `mapstructure:"heartbeat_timeout"` // after which a fix brings no offers
+	Claim              time.Duration `mapstructure:"claim"`             // how long a claim lasts unless it is released
 	// CityRadius replaces SearchRadiusMeters in some cities.
 	CityRadius map[string]float64 `mapstructure:"-"`
 }
@@ -32,27 +32,35 @@ const MaxLatitude = 85.05
 // Fleet is a region's drivers.
 type Fleet struct {
 	redis    redis.UniversalClient
+	region   string
 	prefix   string
 	settings Settings
 	memory   time.Duration // how long a silent driver's record is kept
 	hub      *wake.Hub
 	now      func() time.Time
-	beats    *batch.Queue[[]packedBeat]
+
+	submissions *batch.Queue[*submission]
+	moves       chan Move
 }
 
 // New returns a fleet that remembers a driver for at least as long as silence
 // may matter. Call Run next.
 func New(client redis.UniversalClient, region string, settings Settings, silence time.Duration, hub *wake.Hub, now func() time.Time) *Fleet {
 	f := &Fleet{
-		redis: client, prefix: "onecab:" + region + ":", settings: settings,
-		memory: 2 * max(silence, settings.HeartbeatTimeout), hub: hub, now: now,
+		redis: client, region: region, prefix: prefixOf(region), settings: settings,
+		memory: 2 * max(silence, settings.HeartbeatTimeout), hub: hub, now: now, moves: make(chan Move, maxMoves),
 	}
-	f.beats = batch.New(batch.Limits{Batch: 1024, Normal: 4096}, batch.Whole(f.storeBeats))
+	f.submissions = batch.New(batch.Limits{Batch: 1024, Normal: 4096}, f.store)
 	return f
 }
 
 // Run stores heartbeats until ctx ends.
-func (f *Fleet) Run(ctx context.Context) { f.beats.Run(ctx) }
+func (f *Fleet) Run(ctx context.Context) { f.submissions.Run(ctx) }
+
+// freshAfter is the time before which a fix brings no offer.
+func (f *Fleet) freshAfter() time.Time { return f.now().Add(-f.settings.HeartbeatTimeout) }
+
+func prefixOf(region string) string { return "onecab:" + region + ":" }
 
 // A city's keys share a hash tag, so that a script may use them together.
 func (f *Fleet) key(city, name string) string { return f.prefix + "{" + city + "}:" + name }
@@ -89,53 +97,45 @@ type call struct {
 // Redis, which runs one at a time, responsive.
 const driversPerCall = 500
 
-// callsByPool gathers items, each about one driver, into as few calls as may be.
-func callsByPool[T any](items []T, poolOf func(T) Pool, add func(*call, T)) (calls []call) {
-	type filling struct{ index, drivers int }
-	last := map[Pool]filling{}
+// gather groups items, each about one driver, by a key, into as few calls as may be.
+func gather[T any, K comparable](items []T, keyOf func(T) K) (groups [][]T) {
+	filling := map[K]int{}
 	for _, item := range items {
-		pool := poolOf(item)
-		at := last[pool]
-		if at.drivers%driversPerCall == 0 {
-			at.index, calls = len(calls), append(calls, call{Pool: pool})
+		key := keyOf(item)
+		i, ok := filling[key]
+		if !ok || len(groups[i]) == driversPerCall {
+			i, groups = len(groups), append(groups, nil)
+			filling[key] = i
 		}
-		at.drivers++
-		last[pool] = at
-		add(&calls[at.index], item)
+		groups[i] = append(groups[i], item)
 	}
-	return calls
+	return groups
 }
 
-// run sends calls in one round trip. Redis runs those of a city in order.
+// run sends calls in one round trip, and returns the first of their errors. Redis
+// runs those of a city in order.
 func (f *Fleet) run(ctx context.Context, s *redis.Script, calls []call) ([]*redis.Cmd, error) {
-	freshAfter := f.now().Add(-f.settings.HeartbeatTimeout).UnixMilli()
+	freshAfter := f.freshAfter().UnixMilli()
 	results := make([]*redis.Cmd, len(calls))
-	send := func(eval func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd) error {
-		_, err := f.redis.Pipelined(ctx, func(p redis.Pipeliner) error {
-			for i, c := range calls {
+	// Redis forgets scripts when it restarts, so the second pass sends this one whole.
+	for _, eval := range []func(context.Context, redis.Scripter, []string, ...any) *redis.Cmd{s.EvalSha, s.Eval} {
+		p := f.redis.Pipeline()
+		for i, c := range calls {
+			if results[i] == nil || redis.HasErrorPrefix(results[i].Err(), "NOSCRIPT") {
 				keys := append([]string{f.driversKey(c.City), f.typesKey(c.City), f.freeKey(c.Pool), f.key(c.City, "joining:"+c.VehicleType)}, c.moreKeys...)
 				results[i] = eval(ctx, p, keys, append([]any{c.VehicleType, freshAfter, f.memory.Milliseconds()}, c.args...)...)
 			}
-			return nil
-		})
-		return err
-	}
-	err := send(s.EvalSha)
-	if redis.HasErrorPrefix(err, "NOSCRIPT") { // Redis forgets scripts when it restarts
-		err = send(s.Eval)
-	}
-	return results, err
-}
-
-// runFreeing runs a script that returns how many drivers it made free.
-func (f *Fleet) runFreeing(ctx context.Context, s *redis.Script, calls []call) error {
-	results, err := f.run(ctx, s, calls)
-	for i, result := range results {
-		if freed, _ := result.Int(); freed > 0 {
-			f.hub.Notify(wake.Free(calls[i].City))
+		}
+		if _, err := p.Exec(ctx); err == nil {
+			break
 		}
 	}
-	return err
+	for _, result := range results {
+		if err := result.Err(); err != nil {
+			return results, err
+		}
+	}
+	return results, nil
 }
 
 // CompleteSince returns, for each city whose records can be reached, the time from

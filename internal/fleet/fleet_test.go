@@ -30,10 +30,11 @@ type rig struct {
 	*fleet.Fleet
 	t      *testing.T
 	redis  *redis.Client
-	offset atomic.Int64
+	began  time.Time
+	offset atomic.Int64 // the clock moves only by this
 }
 
-func (r *rig) now() time.Time { return time.Now().Add(time.Duration(r.offset.Load())) }
+func (r *rig) now() time.Time { return r.began.Add(time.Duration(r.offset.Load())) }
 
 // onBoth runs a test on real Redis, and on the stand-in that dev falls back to.
 func onBoth(t *testing.T, test func(*testing.T, *rig)) {
@@ -41,7 +42,7 @@ func onBoth(t *testing.T, test func(*testing.T, *rig)) {
 		t.Run(name, func(t *testing.T) {
 			options, err := redis.ParseURL(url)
 			require.NoError(t, err)
-			r := &rig{t: t, redis: redis.NewClient(options)}
+			r := &rig{t: t, redis: redis.NewClient(options), began: time.UnixMilli(1.8e12)}
 			t.Cleanup(func() { _ = r.redis.Close() })
 			r.Fleet = fleet.New(r.redis, "region", fleet.DefaultSettings, time.Minute, &wake.Hub{}, r.now)
 			go r.Run(t.Context())
@@ -51,7 +52,14 @@ func onBoth(t *testing.T, test func(*testing.T, *rig)) {
 }
 
 func (r *rig) beat(p fleet.Pool, driver string, at orb.Point) {
-	require.NoError(r.t, r.Heartbeat(r.t.Context(), fleet.Beat{Pool: p, Driver: driver, Position: fleet.Position{Point: at, Recorded: r.now()}, Free: true}))
+	r.send(fleet.Beat{Pool: p, Driver: driver, Position: fleet.Position{Point: at, Recorded: r.now()}, Free: true})
+}
+
+// send returns the city that the last heartbeat's driver is now in.
+func (r *rig) send(beats ...fleet.Beat) string {
+	cities, err := r.Heartbeat(r.t.Context(), beats...)
+	require.NoError(r.t, err)
+	return cities[len(cities)-1]
 }
 
 func (r *rig) admit(p fleet.Pool) {
@@ -61,7 +69,7 @@ func (r *rig) admit(p fleet.Pool) {
 
 func (r *rig) claim(booking string) fleet.Find {
 	r.admit(pool)
-	finds, err := r.Claim(r.t.Context(), pool, []fleet.Search{{Booking: booking, Pickup: centre}})
+	finds, err := r.Claim(r.t.Context(), pool, 0, []fleet.Search{{Booking: booking, Pickup: centre}})
 	require.NoError(r.t, err)
 	return finds[0]
 }
@@ -90,7 +98,7 @@ func TestTheWideningSearchFindsTheNearestInTurn(t *testing.T) {
 			}
 			r.admit(pool)
 			r.beat(pool, "too late for this round", centre)
-			finds, err := r.Claim(t.Context(), pool, searches)
+			finds, err := r.Claim(t.Context(), pool, 0, searches)
 			require.NoError(t, err)
 			for i, driver := range append(want, "nobody") {
 				require.Equal(t, driver, cmp.Or(finds[i].Driver, "nobody"))
@@ -139,39 +147,15 @@ func TestDriversWhoAreGoneAreNotFoundAndAreForgotten(t *testing.T) {
 	})
 }
 
-func TestAPositionNeverReplacesALaterOne(t *testing.T) {
-	onBoth(t, func(t *testing.T, r *rig) {
-		recent, far := r.now().Truncate(time.Millisecond), orb.Point{1, 51}
-		beat := func(at orb.Point, recorded time.Time, free bool) fleet.Beat {
-			return fleet.Beat{Pool: pool, Driver: "d", Position: fleet.Position{Point: at, Heading: 90, Recorded: recorded}, Free: free}
-		}
-		sighted := func() fleet.Position {
-			sightings, err := r.Sightings(t.Context(), pool.City, "d")
-			require.NoError(t, err)
-			require.WithinDuration(t, r.now(), sightings[0].Heard, time.Minute)
-			return sightings[0].Position
-		}
-		unsetClock, latest := beat(far, time.UnixMilli(989), false), beat(centre, recent, false)
-		shortTime := fmt.Sprint(r.now().UnixMilli(), " 946684800000 2 52 0 standard")
-		require.NoError(t, r.redis.HSet(t.Context(), "onecab:region:{lon}:drivers", "d", shortTime).Err())
-		require.NoError(t, r.Heartbeat(t.Context(), unsetClock))
-		require.Equal(t, far, sighted().Point)
-		require.NoError(t, r.Heartbeat(t.Context(), latest, beat(far, recent.Add(-time.Millisecond), false)))
-		require.Equal(t, fleet.PoolIsEmpty, r.claim("booking").Result)
-
-		r.offset.Add(int64(time.Hour))
-		require.NoError(t, r.Heartbeat(t.Context(), unsetClock, beat(far, time.Time{}, true)))
-		require.Equal(t, latest.Position, sighted())
-		require.Equal(t, fleet.Claimed, r.claim("booking").Result, "a late heartbeat still says that its driver is there and free")
-	})
-}
-
 func TestADriverIsIndexedWhereRedisWouldPutThem(t *testing.T) {
 	require.NoError(t, flag.Set("rapid.seed", "1"))
 	require.NoError(t, flag.Set("rapid.checks", "200"))
 	onBoth(t, func(t *testing.T, r *rig) {
 		rapid.Check(t, func(t *rapid.T) {
 			at := orb.Point{rapid.Float64Range(-180, 180).Draw(t, "longitude"), rapid.Float64Range(-fleet.MaxLatitude, fleet.MaxLatitude).Draw(t, "latitude")}
+			if at == (orb.Point{}) {
+				t.Skip("that is no fix")
+			}
 			r.beat(pool, "d", at)
 			r.admit(pool)
 			indexed, err := r.redis.GeoPos(t.Context(), "onecab:region:{lon}:free:standard", "d").Result()

@@ -1,17 +1,19 @@
 -- Every script works on one pool: a city's drivers of one vehicle type.
-local drivers = KEYS[1] -- hash: driver -> "heard recorded longitude latitude heading type"
+local drivers = KEYS[1] -- hash: driver -> record, as in record.go
 local types = KEYS[2]   -- set: the city's vehicle types that may have free drivers
 local free = KEYS[3]    -- geo set: the pool's drivers who may be free
 local joining = KEYS[4] -- geo set: those who came free since the matcher's round began
 local vehicle, fresh_after, memory = ARGV[1], tonumber(ARGV[2]), ARGV[3]
 
 -- Members of a geo set cannot expire, so whoever reads one asks this. It returns
--- the position of a driver who is online, recently heard and still of this type.
-local function available(driver)
+-- the position of a driver who is online, still of this type, and has a recent fix
+-- that no other tenure than the given one was told.
+local function available(driver, tenure)
   local record = redis.call('HGET', drivers, driver)
   if not record then return nil end
-  local heard, longitude, latitude, kind = string.match(record, '^(%S+) %S+ (%S+) (%S+) %S+ (%S+)$')
-  if kind ~= vehicle or tonumber(heard) <= fresh_after then return nil end
+  local taken, longitude, latitude, told, kind = string.match(record, '^%S+ (%S+) (%S+) (%S+) [^, ]+,?([^, ]*)%S* (%S+)$')
+  if kind ~= vehicle or tonumber(taken) <= fresh_after then return nil end
+  if tenure and told ~= '' and told ~= tenure then return nil end
   return longitude, latitude
 end
 

@@ -1,9 +1,9 @@
 -- For each search, takes the nearest available driver out of the free set. ARGV goes
--- on with the search radius, a wider radius, and for each search the longitude, the
--- latitude, a count, and that many drivers to pass over. Returns for each the driver,
+-- on with the search radius, a wider radius, the tenure, and for each search the longitude,
+-- the latitude, a count, and that many drivers to pass over. Returns for each the driver,
 -- or why there is none: 1 nobody in reach, 2 nobody even within the wider radius,
 -- 3 nobody free at all.
-local reach, wider = tonumber(ARGV[4]), ARGV[5]
+local reach, wider, tenure = tonumber(ARGV[4]), ARGV[5], ARGV[6]
 
 local function take(longitude, latitude, passed, count)
   local function nearest(radius, limit)
@@ -16,7 +16,7 @@ local function take(longitude, latitude, passed, count)
     for _, driver in ipairs(found) do
       if not passed[driver] then
         redis.call('ZREM', free, driver)
-        if available(driver) then return driver end
+        if available(driver, tenure) then return driver end
       end
     end
     if #found < count then
@@ -29,7 +29,7 @@ local function take(longitude, latitude, passed, count)
   return 3
 end
 
-local taken, i = {}, 6
+local taken, i = {}, 7
 while i <= #ARGV do
   local passed, passes = {}, tonumber(ARGV[i + 2])
   for n = 1, passes do passed[ARGV[i + 2 + n]] = true end

@@ -14,6 +14,10 @@ const (
 	maxOutbox = 50_000
 	// publishGap folds a busy node's wake-ups into few messages.
 	publishGap = 5 * time.Millisecond
+	// A subscription that answers no ping for deafAfter has frozen, and is replaced.
+	pingEvery        = time.Second
+	deafAfter        = 3 * pingEvery
+	resubscribePause = 100 * time.Millisecond
 )
 
 // Bridge carries wake-ups between the region's nodes over a Redis channel, until
@@ -27,12 +31,10 @@ func (h *Hub) Bridge(ctx context.Context, client redis.UniversalClient, channel 
 
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	subscription := client.Subscribe(ctx, channel)
-	defer func() { _ = subscription.Close() }()
-	messages := subscription.ChannelWithSubscriptions()
 	wg.Go(func() {
-		for m := range messages {
-			h.receive(m, sender)
+		for ctx.Err() == nil {
+			h.listen(ctx, client.Subscribe(ctx, channel), sender)
+			_ = Sleep(ctx, resubscribePause)
 		}
 	})
 	for Sleep(ctx, publishGap) == nil {
@@ -41,6 +43,28 @@ func (h *Hub) Bridge(ctx context.Context, client redis.UniversalClient, channel 
 			client.Publish(ctx, channel, h.drain(sender)) // a lost wake-up costs only a delay
 		case <-ctx.Done():
 		}
+	}
+}
+
+// listen receives from a subscription until it fails or ctx ends, and closes it. The
+// client's own health check would not do: it never waits for its ping's answer.
+func (h *Hub) listen(ctx context.Context, subscription *redis.PubSub, self string) {
+	ctx, cancel := context.WithCancel(ctx)
+	var pinger sync.WaitGroup
+	defer pinger.Wait()
+	defer cancel()
+	pinger.Go(func() {
+		for Sleep(ctx, pingEvery) == nil {
+			_ = subscription.Ping(ctx) // the receiver misses the answer
+		}
+		_ = subscription.Close()
+	})
+	for {
+		m, err := subscription.ReceiveTimeout(ctx, deafAfter)
+		if err != nil {
+			return
+		}
+		h.receive(m, self)
 	}
 }
 
@@ -58,16 +82,16 @@ func (h *Hub) drain(sender string) []byte {
 func (h *Hub) receive(m any, self string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	message, ok := m.(*redis.Message)
-	if !ok { // a new subscription: anything may have been missed before it
+	switch m := m.(type) {
+	case *redis.Subscription: // anything may have been missed before it
 		for _, waiters := range h.waiters {
 			nudgeAll(waiters)
 		}
-		return
-	}
-	if sender, topics, _ := strings.Cut(message.Payload, "\n"); sender != self {
-		for t := range strings.SplitSeq(topics, "\n") {
-			nudgeAll(h.waiters[Topic(t)])
+	case *redis.Message:
+		if sender, topics, _ := strings.Cut(m.Payload, "\n"); sender != self {
+			for t := range strings.SplitSeq(topics, "\n") {
+				nudgeAll(h.waiters[Topic(t)])
+			}
 		}
 	}
 }

@@ -28,13 +28,15 @@ type HeartbeatRequest struct {
 	DriverId string `protobuf:"bytes,1,opt,name=driver_id,json=driverId,proto3" json:"driver_id,omitempty"`
 	// Required.
 	CityId string `protobuf:"bytes,2,opt,name=city_id,json=cityId,proto3" json:"city_id,omitempty"`
-	// Required.
+	// None, (0, 0), (-180, -180) or NaN means no fix: the heartbeat is a sign of
+	// life, and the last position stands.
 	Location *Point `protobuf:"bytes,3,opt,name=location,proto3" json:"location,omitempty"`
-	// Degrees clockwise from north, 0 to 360.
+	// Degrees clockwise from north, 0 to 360. Negative or NaN means unknown, and
+	// the last heading stands.
 	Heading float64 `protobuf:"fixed64,4,opt,name=heading,proto3" json:"heading,omitempty"`
-	// When the position was measured; defaults to now. An older position never
-	// replaces a newer one.
-	// An unset clock's time, before 9 September 2001, counts as that day.
+	// When the position was measured, by the phone's clock; defaults to now. An
+	// older heartbeat never replaces a newer one, nor undoes GoOffline. A clock
+	// that is wrong or unset is allowed for after about 3 s.
 	RecordTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=record_time,json=recordTime,proto3" json:"record_time,omitempty"`
 	// Defaults to "standard".
 	VehicleType   string      `protobuf:"bytes,6,opt,name=vehicle_type,json=vehicleType,proto3" json:"vehicle_type,omitempty"`

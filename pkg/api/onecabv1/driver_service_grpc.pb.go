@@ -39,11 +39,12 @@ const (
 // changes something is safe to repeat.
 type DriverServiceClient interface {
 	// Reports a driver's position and returns what the driver should know. A
-	// driver not heard from for 30 s gets no offers.
+	// driver whose last fix is 30 s old gets no offers. A driver is in one city,
+	// that of the newest heartbeat.
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error)
 	// Up to 1,000 heartbeats, for any cities. One that fails fails no other.
 	BatchHeartbeat(ctx context.Context, in *BatchHeartbeatRequest, opts ...grpc.CallOption) (*BatchHeartbeatResponse, error)
-	// Stops offers until the next heartbeat, and declines a standing one.
+	// Stops offers in every city until a later heartbeat, and declines a standing one.
 	GoOffline(ctx context.Context, in *GoOfflineRequest, opts ...grpc.CallOption) (*GoOfflineResponse, error)
 	// Sends the driver's offer, booking and last release now and at each change.
 	WatchDriver(ctx context.Context, in *WatchDriverRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchDriverResponse], error)
@@ -186,11 +187,12 @@ func (c *driverServiceClient) UnassignDriver(ctx context.Context, in *UnassignDr
 // changes something is safe to repeat.
 type DriverServiceServer interface {
 	// Reports a driver's position and returns what the driver should know. A
-	// driver not heard from for 30 s gets no offers.
+	// driver whose last fix is 30 s old gets no offers. A driver is in one city,
+	// that of the newest heartbeat.
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error)
 	// Up to 1,000 heartbeats, for any cities. One that fails fails no other.
 	BatchHeartbeat(context.Context, *BatchHeartbeatRequest) (*BatchHeartbeatResponse, error)
-	// Stops offers until the next heartbeat, and declines a standing one.
+	// Stops offers in every city until a later heartbeat, and declines a standing one.
 	GoOffline(context.Context, *GoOfflineRequest) (*GoOfflineResponse, error)
 	// Sends the driver's offer, booking and last release now and at each change.
 	WatchDriver(*WatchDriverRequest, grpc.ServerStreamingServer[WatchDriverResponse]) error
