@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/onecab/onecab/internal/child"
-	"github.com/onecab/onecab/internal/devcluster"
 	tc "github.com/onecab/onecab/internal/testcluster"
 )
 
@@ -46,15 +45,17 @@ func (s *server) start() {
 	}
 	s.process, err = child.Start(exec.Command(binary, s.args...), syscall.SIGKILL)
 	require.NoError(s.t, err)
-	tc.Await(s.t, func(t *assert.CollectT) { require.NoError(t, s.Ping(s.t.Context()).Err()) })
+	tc.Await(s.t, func(t *assert.CollectT) {
+		if err := s.Ping(s.t.Context()).Err(); !redis.IsAuthError(err) {
+			require.NoError(t, err)
+		}
+	})
 }
 
 func (s *server) kill() { _ = s.process.Stop(syscall.SIGKILL, tc.Patience) }
 
 func freePorts(t *testing.T) int {
-	base, err := devcluster.FreeBasePort()
-	require.NoError(t, err)
-	return base + 80 // beyond the ports of any test's nodes
+	return tc.ReservePorts(t)
 }
 
 func regionOn(t *testing.T, redisURL string) *tc.Cluster {
@@ -77,7 +78,13 @@ func TestARedisClusterLosesTheNodeThatHoldsTheCity(t *testing.T) {
 		}
 	})
 	holder := nodes[nodes[0].ClusterKeySlot(ctx, "{bom}").Val()*3/slots]
-	c := regionOn(t, fmt.Sprintf("redis+cluster://127.0.0.1:%d?addr=127.0.0.1:%d&addr=127.0.0.1:%d", base, base+1, base+2))
+	url := fmt.Sprintf("redis+cluster://127.0.0.1:%d?addr=127.0.0.1:%d&addr=127.0.0.1:%d", base, base+1, base+2)
+	for _, n := range nodes {
+		require.NoError(t, n.ConfigSet(ctx, "maxmemory-policy", "allkeys-lru").Err())
+		require.ErrorContains(t, check(t, url), "allkeys-lru")
+		require.NoError(t, n.ConfigSet(ctx, "maxmemory-policy", "noeviction").Err())
+	}
+	c := regionOn(t, url)
 	underLoad(t, c, c.Cluster, func() {
 		require.Positive(t, holder.DBSize(ctx).Val())
 		holder.kill()
