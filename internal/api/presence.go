@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/paulmach/orb"
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
 	"github.com/onecab/onecab/internal/auth"
@@ -20,6 +21,9 @@ import (
 	"github.com/onecab/onecab/internal/wake"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
+
+// resumesAtOnce keeps one batch from taking every connection to the database.
+const resumesAtOnce = 4
 
 // noFix reports whether a location is what a phone sends when it has none: nothing,
 // zeros, NaN or iOS's kCLLocationCoordinate2DInvalid.
@@ -67,6 +71,7 @@ func (s driverService) beat(ctx context.Context, reqs ...*onecabv1.HeartbeatRequ
 	if err != nil {
 		return nil, err
 	}
+	s.resumeTrips(ctx, beats, states)
 
 	var (
 		results = make([]*onecabv1.HeartbeatResult, len(reqs))
@@ -89,6 +94,22 @@ func (s driverService) beat(ctx context.Context, reqs ...*onecabv1.HeartbeatRequ
 		s.Hub.Notify(moved...)
 	}
 	return results, nil
+}
+
+// resumeTrips ends the review of rides whose silent drivers have returned, and brings
+// states up to date. The next heartbeat repeats what fails.
+func (s driverService) resumeTrips(ctx context.Context, beats []fleet.Beat, states []store.DriverState) {
+	var group errgroup.Group
+	group.SetLimit(resumesAtOnce)
+	for i := range states {
+		if trip := states[i].Driving; beats[i].OnTrip && trip.MayResume() {
+			group.Go(func() (err error) {
+				states[i].Driving, err = s.Store.Resume(ctx, trip, auth.Caller(ctx).Subject)
+				return err
+			})
+		}
+	}
+	_ = group.Wait()
 }
 
 // withdrawOffers takes back the region's offers to drivers who are now in other cities,

@@ -39,9 +39,12 @@ func reportMoves(ctx context.Context, p *peer.Peer, moves []fleet.Move) {
 	if conn == nil {
 		return
 	}
-	req := &peerv1.ReportMovesRequest{}
+	req, ahead := &peerv1.ReportMovesRequest{}, p.ClockAhead()
+	if ahead.Abs() < time.Second { // as much as an uneven link adds to the measurement
+		ahead = 0
+	}
 	for _, m := range moves {
-		req.Moves = append(req.Moves, &peerv1.ReportMovesRequest_Move{Driver: m.Driver, City: m.City, Time: m.Time.UnixMicro()})
+		req.Moves = append(req.Moves, &peerv1.ReportMovesRequest_Move{Driver: m.Driver, City: m.City, Time: m.Time.Add(ahead).UnixMicro()})
 	}
 	ctx, cancel := context.WithTimeout(ctx, peer.Silence)
 	defer cancel()

@@ -271,11 +271,11 @@ func TestSilentDriversLoseTheirRides(t *testing.T) {
 		require.Equal(t, booking.Matching, in.Get(lost).GetState())
 	})
 	require.Equal(t, booking.Assigned, in.Get(kept).GetState())
-	require.NotNil(t, onTrip.Beat().GetBooking(), "a review keeps its driver from offers")
+	in.Cancel(in.Book("bom", "on the trip's rider", "a review does not block its rider").GetId())
+	require.Equal(t, booking.UnderReview, onTrip.Beat().GetBooking().GetState(), "a review keeps its driver from offers")
 	settle(in)
 	require.EqualValues(t, 4, in.Cancel(lost).GetRevision()-1, "no offer went to the silent drivers")
 	require.Equal(t, onecabv1.ReleaseReason_RELEASE_REASON_SILENT, onTheWay.Beat().GetReleased().GetReason())
-	in.Book("bom", "on the trip's rider", "a review does not block its rider")
 	require.Equal(t, booking.Completed, onTrip.Complete(begun, nil).GetState())
 }
 

@@ -65,7 +65,8 @@ func (p phone) spare(city string) tc.Driver {
 // requireNoOffer requires that a ride's first offer goes to a driver who is further away.
 func (p phone) requireNoOffer(city string) {
 	spare := p.spare(city)
-	require.EqualValues(p.T, 3, spare.Take(p.book(city)).GetRevision(), "booked, offered, accepted")
+	booked := p.Send(p.request(city))
+	require.Equal(p.T, booked.GetRevision()+2, spare.Take(booked.GetId()).GetRevision(), "one offer and its accept")
 }
 
 func (p phone) position(id string) *onecabv1.DriverPosition {
@@ -75,7 +76,9 @@ func (p phone) position(id string) *onecabv1.DriverPosition {
 }
 
 func TestWhatPhonesSend(t *testing.T) {
-	c, _ := mumbai(t) // its one region owns every city
+	t.Parallel()
+	c := tc.Start(t, tc.Options{Regions: 2, Env: tc.Patient()})
+	require.Zero(t, c.Run("city", "move", "lon", "--to", tc.India, "--yes").Status)
 
 	t.Run("a driver who has moved on", func(t *testing.T) {
 		p := newPhone(t, c, "mover")
@@ -106,14 +109,13 @@ func TestWhatPhonesSend(t *testing.T) {
 	t.Run("a batch with one driver in several cities", func(t *testing.T) {
 		p, now := newPhone(t, c, "batch"), time.Now()
 		for _, beats := range [][]*onecabv1.HeartbeatRequest{
-			{taken(now, p.fix("nyc", 0)), taken(now.Add(-time.Second), p.fix("bom", 0))},
-			{p.fix("bom", 0), p.fix("nyc", 0), p.fix("bom", 0), p.fix("lon", 0)},
+			{taken(now, p.fix("lon", 0)), taken(now.Add(-time.Second), p.fix("bom", 0))},
+			{p.fix("bom", 0), p.fix("lon", 0), p.fix("bom", 0), p.fix("lon", 0)},
 		} {
 			_, err := p.API.BatchHeartbeat(tc.Context(t), &onecabv1.BatchHeartbeatRequest{Heartbeats: beats})
 			require.NoError(t, err)
 		}
 		p.requireNoOffer("bom")
-		p.requireNoOffer("nyc")
 		p.Take(p.book("lon"))
 	})
 	t.Run("an old fix", func(t *testing.T) {
@@ -199,4 +201,34 @@ func TestADriverAcrossRegions(t *testing.T) {
 	require.Nil(t, p.AwaitNews(func(*onecabv1.WatchDriverResponse) bool { return true }).GetOffer())
 	require.Nil(t, p.send(p.fix("lon", 0)).GetOffer())
 	require.Equal(t, booking.Matching, in.Get(id).GetState())
+}
+
+func TestASilentDriverReturns(t *testing.T) {
+	c, in := mumbai(t, "ONECAB_LIMITS_TRIP_SILENCE=2s")
+	begin := func(name string) (tc.Driver, string) {
+		d, id := in.Driver("bom", name, 0), in.Book("bom", name+"'s rider", "key").GetId()
+		d.Take(id)
+		d.Begin(id)
+		return d, id
+	}
+	awaited, resumed := begin("awaited")
+	replaced, reviewed := begin("replaced")
+	in.AwaitState(resumed, booking.UnderReview)
+	in.AwaitState(reviewed, booking.UnderReview)
+	in.Book("bom", "replaced's rider", "another cab")
+
+	awaited.At = nil // any sign of life will do
+	require.Equal(t, booking.InTrip, awaited.Beat().GetBooking().GetState())
+	awaited.Complete(resumed, nil)
+
+	// With the log head locked, a heartbeat that tried to write could not answer.
+	lock, err := c.SQL(tc.India).Begin(t.Context())
+	require.NoError(t, err)
+	defer func() { _ = lock.Rollback(t.Context()) }()
+	_, err = lock.Exec(t.Context(), `SELECT FROM cursors WHERE own FOR UPDATE`)
+	require.NoError(t, err)
+	for range 3 {
+		require.Equal(t, booking.UnderReview, replaced.Beat().GetBooking().GetState())
+	}
+	require.NoError(t, lock.Commit(t.Context()), "a writer that waited would have evicted the lock's holder")
 }
