@@ -33,7 +33,7 @@ const (
 	retryPause = 200 * time.Millisecond
 	maxWaiting = 20_000
 	// waitingBytes is what a waiting call holds, with the largest valid request.
-	waitingBytes = 64 << 10
+	waitingBytes = 24 << 10
 )
 
 // ErrNoCopy is what Route.FromCopy returns if the region's copy has no answer.
@@ -53,7 +53,7 @@ type Gateway struct {
 
 // wait counts a call among those that wait for other regions, until leave is called.
 func (g *Gateway) wait(ctx context.Context) (_ context.Context, leave func(), _ error) {
-	g.prepare.Do(func() { g.waiting = share.NewRoom(tuning.Memory(20), maxWaiting, "calls waiting for other regions") })
+	g.prepare.Do(func() { g.waiting = share.NewRoom(tuning.Memory(12), maxWaiting, "calls waiting for other regions") })
 	return g.waiting.Enter(ctx, waitingBytes)
 }
 

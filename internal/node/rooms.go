@@ -15,9 +15,9 @@ import (
 
 const (
 	maxStreams = 50_000
-	// What a stream holds, as measured. One over HTTP has a connection of its own, and
-	// both ends of a gRPC stream.
-	grpcStreamBytes = 32 << 10
+	// What a stream holds, as measured while it is relayed. One over HTTP has a
+	// connection of its own, and both ends of a gRPC stream.
+	grpcStreamBytes = 40 << 10
 	httpStreamBytes = 96 << 10
 	// maxLargeBytes bounds each room for large messages, however much memory there is.
 	maxLargeBytes = 64 << 20
@@ -39,7 +39,7 @@ func newRooms() rooms {
 		arriving: large(4, "requests on their way"),
 		transit:  large(3, "large requests and answers on their way"),
 		requests: large(1, "large requests in hand"),
-		streams:  share.NewRoom(tuning.Memory(40), maxStreams, "open streams"),
+		streams:  share.NewRoom(tuning.Memory(50), maxStreams, "open streams"),
 	}
 }
 

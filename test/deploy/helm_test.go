@@ -100,7 +100,7 @@ func (r release) container(made map[string]map[string]string) container {
 	}
 	c := container{spec.Containers[0].Args, map[string]string{}, map[string]string{}}
 	for _, variable := range spec.Containers[0].Env {
-		c.env[variable.Name] = variable.Value
+		c.env[variable.Name] = strings.ReplaceAll(variable.Value, "$(MEMORY_LIMIT_MIB)", "4096") // as the kubelet does
 	}
 	for _, mount := range spec.Containers[0].Mounts {
 		for name, text := range volumes[mount.Name] {
@@ -178,6 +178,7 @@ func TestChartTakesEveryValue(t *testing.T) {
 	for _, setting := range []string{"drain_delay: 30s", "log_retention: 48h", "credentials/next.pub", "peer_token_file: credentials/peer.token"} {
 		assert.Contains(t, c.files["/etc/onecab/node.yaml"], setting)
 	}
+	assert.Equal(t, "4096000000", plain.container(nil).env["GOMEMLIMIT"])
 	assert.Equal(t, "800MiB", c.env["GOMEMLIMIT"])
 	assert.NotEqual(t, plain.pod().Metadata.Annotations["checksum/config"], full.pod().Metadata.Annotations["checksum/config"],
 		"new settings must replace the pods")

@@ -174,7 +174,7 @@ func TestAFloodIsShedFirst(t *testing.T) {
 	})
 	t.Run("parked calls", func(t *testing.T) {
 		c.Isolate(tc.India)
-		fill(t, 250, func(ctx context.Context, i int) error {
+		fill(t, 400, func(ctx context.Context, i int) error {
 			req := tc.Request("bom", fmt.Sprint("parked ", i), "key")
 			req.OnPartition = onecabv1.OnPartition_ON_PARTITION_PARK
 			_, err := flood.BookRide(ctx, req)

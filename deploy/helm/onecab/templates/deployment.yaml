@@ -50,11 +50,13 @@ spec:
             - name: ONECAB_REDIS_URL
               valueFrom:
                 secretKeyRef: {name: {{ .Values.redis.secret | quote }}, key: {{ .Values.redis.key | quote }}}
-            {{- if dig "limits" "memory" "" .Values.resources }}
-            # The node sizes its limits by this.
-            - name: GOMEMLIMIT
+            {{- if and (dig "limits" "memory" "" .Values.resources) (not (contains "\"GOMEMLIMIT\"" (toJson .Values.env))) }}
+            # The node sizes its limits by GOMEMLIMIT. A million bytes for each MiB leaves 5% spare.
+            - name: MEMORY_LIMIT_MIB
               valueFrom:
-                resourceFieldRef: {resource: limits.memory}
+                resourceFieldRef: {resource: limits.memory, divisor: 1Mi}
+            - name: GOMEMLIMIT
+              value: $(MEMORY_LIMIT_MIB)000000
             {{- end }}
             {{- with .Values.env }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
