@@ -19,7 +19,8 @@ import (
 
 const (
 	// longWait outlasts a fault and its heal, but not the limits of a region.
-	longWait = 30 * time.Second
+	longWait      = 30 * time.Second
+	newcomerEvery = time.Second
 	// twinLead is how long before a cut ends a rider books on both its sides.
 	twinLead = 1500 * time.Millisecond
 )
@@ -81,6 +82,19 @@ func (t *Traffic) hireRegulars(ctx context.Context, city string) {
 func (t *Traffic) hireWitnesses(ctx context.Context, city string) {
 	t.ride(ctx, t.hire(city, t.history.Owners[city], "waiting-rider", t.waiting()))
 	t.hirePair(ctx, city, t.history.Owners[city], "slow", 2*longWait)
+}
+
+// hireNewcomers has new riders book at a city's owner, and soon cancel. While it cannot
+// commit, everyone else is stuck in a ride, and it would have no booking to fail.
+func (t *Traffic) hireNewcomers(ctx context.Context, city string) {
+	r := rider{t.hire(city, t.history.Owners[city], "newcomer", t.waiting())}
+	t.people.Go(func() {
+		for n := 1; wake.Sleep(ctx, newcomerEvery) == nil; n++ {
+			next := r.newRide(city, "ride", shortRide)
+			next.order.RiderId, next.patience = fmt.Sprint(r.id, "-", n), 0
+			t.people.Go(func() { next.take(ctx) })
+		}
+	})
 }
 
 func (t *Traffic) waiting() habits {

@@ -86,6 +86,11 @@ func TestEveryBuiltInDrillMakesEnoughTrafficWithAnySeed(t *testing.T) {
 
 				// The verdict must not rest on the crowd, and so on the seed.
 				h.Calls = slices.DeleteFunc(h.Calls, func(c history.Call) bool { return crowd.MatchString(c.Caller()) })
+				if step := p.Timeline[0]; step.Alarm == "CANNOT_COMMIT" {
+					assert.True(t, slices.ContainsFunc(h.Calls, func(c history.Call) bool {
+						return c.Rated() && c.Failed() && c.Region == step.Region && c.City == p.City && c.Manner == history.Waiting
+					}), "%s: no failure for the region to count", which)
+				}
 				h.Plan.Expect.MinConflicts, h.Plan.Expect.MaxOverstated = 0, nil // the model has no reconciler, and no status
 				result := check.Judge(h)
 				assert.Empty(t, result.Doubts, which)

@@ -87,6 +87,9 @@ func (t *Traffic) Run(ctx context.Context) {
 		if t.history.Plan.Expect.MaxSpoiledRides != nil {
 			t.hireWitnesses(ctx, city)
 		}
+		if t.history.Plan.Expect.MaxOverstated != nil {
+			t.hireNewcomers(ctx, city)
+		}
 	}
 	if t.history.Plan.Expect.MinConflicts > 0 {
 		t.hireTwins(ctx)
