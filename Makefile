@@ -1,7 +1,7 @@
 BUF      := .tools/buf-v1.75.0/buf
 GOLANGCI := .tools/golangci-lint-v2.15.0/golangci-lint
 
-.PHONY: build demo test test-netns test-deploy simulation soak bench dist lint generate check-generated
+.PHONY: build demo test test-netns test-deploy drills simulation soak bench dist lint generate check-generated
 
 build:
 	go build -o bin/onecab ./cmd/onecab
@@ -29,6 +29,14 @@ test-deploy:
 	scripts/install-servers
 	scripts/install-deploy-tools
 	PATH=$(CURDIR)/.tools/deploy/bin:$$PATH go test -tags deploy ./test/deploy
+
+# Every built-in drill on a throwaway cluster, one at a time: about half a minute each.
+SEEDS ?= 1 2 345275
+drills: build
+	scripts/install-servers
+	for drill in $$(bin/onecab drill list | awk 'NR > 1 {print $$1}'); do \
+		for seed in $(SEEDS); do bin/onecab drill run $$drill --local --seed $$seed || exit; done; \
+	done
 
 simulation:
 	ONECAB_SIM_SCHEDULES=1000000 go test -timeout 0 -run TestSchedules ./internal/sim

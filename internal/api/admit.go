@@ -3,13 +3,14 @@ package api
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"google.golang.org/grpc"
 
 	"github.com/onecab/onecab/internal/admission"
 	"github.com/onecab/onecab/internal/apierror"
-	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/share"
 )
 
 const (
@@ -42,6 +43,5 @@ func (n *Node) admit(ctx context.Context, rows int) (done func(), err error) {
 // flowOf gives each token its own turns, and within a token each method.
 func flowOf(ctx context.Context) string {
 	method, _ := grpc.Method(ctx)
-	caller := auth.Caller(ctx)
-	return method + " " + string(caller.Role) + " " + caller.Subject
+	return fmt.Sprint(method, share.Of(ctx))
 }

@@ -60,6 +60,7 @@ func (n *Node) Register(s grpc.ServiceRegistrar) {
 func (n *Node) RegisterForPeers(s grpc.ServiceRegistrar) {
 	n.Register(s)
 	peerv1.RegisterPeerServiceServer(s, peerService{Node: n})
+	peerv1.RegisterFleetServiceServer(s, fleetService{Node: n})
 }
 
 // Translate turns any error of a method into what its caller sees.

@@ -64,7 +64,7 @@ func (s bookingService) read(ctx context.Context, id booking.ID, stale bool) (*o
 	if b.IsCab() && !stale {
 		ctx, cancel := context.WithTimeout(ctx, positionPatience)
 		defer cancel()
-		if seen, err := s.Fleet.Sightings(ctx, id.City, b.Driver()); err == nil && !seen[0].Heard.IsZero() {
+		if seen, err := s.Fleet.Sightings(ctx, id.City, b.Driver()); err == nil && !seen[0].Recorded.IsZero() {
 			res.DriverPosition = &onecabv1.DriverPosition{
 				Location:   place.ToAPI(seen[0].Point),
 				Heading:    seen[0].Heading,

@@ -54,11 +54,6 @@ func parseEventCursor(text string) (c eventCursor, ok bool) {
 // nothing but its own place.
 func (s eventService) WatchEvents(req *onecabv1.WatchEventsRequest, stream grpc.ServerStreamingServer[onecabv1.WatchEventsResponse]) error {
 	ctx := stream.Context()
-	done, err := s.OpenStream()
-	if err != nil {
-		return err
-	}
-	defer done()
 	at, err := s.startOf(ctx, req.GetCursor())
 	if err != nil {
 		return err

@@ -71,6 +71,7 @@ var roles = map[string][]Role{
 	peerv1.PeerService_Barrier_FullMethodName:         peers,
 	peerv1.PeerService_Fetch_FullMethodName:           peers,
 	peerv1.PeerService_PrepareHandover_FullMethodName: peers,
+	peerv1.FleetService_ReportMoves_FullMethodName:    peers,
 
 	grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName:      people,
 	grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: people,

@@ -119,6 +119,7 @@ const (
 	ChangeMerged      = onecabv1.EventType_EVENT_TYPE_MERGED
 	ChangePrevailed   = onecabv1.EventType_EVENT_TYPE_PREVAILED
 	ChangePayment     = onecabv1.EventType_EVENT_TYPE_PAYMENT
+	ChangeRetimed     = onecabv1.EventType_EVENT_TYPE_RETIMED
 	ChangeResumed     = onecabv1.EventType_EVENT_TYPE_RESUMED
 )
 

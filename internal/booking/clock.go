@@ -26,11 +26,11 @@ func (b *Booking) Shifted(ahead time.Duration) *Booking {
 func (b *Booking) Retime(s Stamp, ahead time.Duration, since time.Time) *Booking {
 	switch changed := b.Change.Time.Add(ahead); {
 	case b.State == Matching:
-		return b.Shifted(ahead).next(ChangeMerged, s)
+		return b.Shifted(ahead).next(ChangeRetimed, s)
 	case b.IsCab() && Latest(changed, b.Change.Time).After(since):
 		// Silence counts from the last change, if that came after the city did.
 		s.Time = earliest(s.Time, changed)
-		return b.next(ChangeMerged, s)
+		return b.next(ChangeRetimed, s)
 	default:
 		return b
 	}

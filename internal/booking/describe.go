@@ -50,10 +50,12 @@ func (b *Booking) Describe() string {
 		return "Put under review: the ride lost a conflict."
 	case ChangeResumed:
 		return "The driver was heard again, and the trip goes on."
+	case ChangeRetimed:
+		return "Its deadlines moved to the clock of the city's new owner."
 	case ChangeMerged:
 		return "Two regions' versions were merged, as " + b.standing() + "."
 	case ChangePrevailed:
-		return "It stood against another booking of the rider's."
+		return "It stood against another booking of the rider's or the driver's."
 	case ChangePayment:
 		return b.describePayment()
 	default:

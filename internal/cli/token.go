@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/config"
 )
 
 func (a *app) token() *cobra.Command {
@@ -25,7 +26,11 @@ func (a *app) token() *cobra.Command {
 				return errors.New("--for must be positive")
 			}
 			id.Expires = time.Now().Add(life)
-			token, err := auth.Sign(keyFile, id)
+			key, err := config.ReadFile(keyFile, config.MaxTextBytes)
+			if err != nil {
+				return err
+			}
+			token, err := auth.SignWith(key, id)
 			if err != nil {
 				return err
 			}

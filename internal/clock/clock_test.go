@@ -48,7 +48,9 @@ func (r *region) read(n *node, there, back time.Duration) {
 func TestNodesAgreeAndNeverJumpHoweverTheDatabaseSteps(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const delay = 20 * time.Millisecond
-		upTo := func(most time.Duration) time.Duration { return time.Duration(rapid.Int64Range(0, int64(most)).Draw(t, "time")) }
+		upTo := func(most time.Duration) time.Duration {
+			return time.Duration(rapid.Int64Range(0, int64(most)).Draw(t, "time"))
+		}
 		r := &region{wrongBy: upTo(time.Hour)}
 		first := r.addNode()
 		for range 50 {

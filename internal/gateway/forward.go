@@ -16,6 +16,7 @@ import (
 	"github.com/onecab/onecab/internal/booking"
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/peerv1"
+	"github.com/onecab/onecab/internal/share"
 	"github.com/onecab/onecab/internal/telemetry"
 )
 
@@ -80,7 +81,7 @@ func (g *Gateway) seal(ctx context.Context, t ledger.Tenure) context.Context {
 		envelope.Deadline = g.Store.Now().Add(time.Until(deadline) + g.Mesh.Peer(t.Owner).ClockAhead()).UnixMicro()
 	}
 	data, _ := proto.Marshal(envelope) // its strings came out of valid JSON and protobuf
-	md := metadata.MD{envelopeHeader: {string(data)}}
+	md := metadata.MD{envelopeHeader: {string(data)}, share.Header: {strconv.FormatUint(uint64(share.Of(ctx)), 10)}}
 	for _, name := range telemetry.TraceHeaders { // as they came, unless this node has a span of its own
 		md.Set(name, metadata.ValueFromIncomingContext(ctx, name)...)
 	}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -48,7 +47,6 @@ type Gateway struct {
 
 	prepare sync.Once
 	waiting *share.Room
-	readers atomic.Int32
 }
 
 // wait counts a call among those that wait for other regions, until leave is called.

@@ -83,16 +83,6 @@ func (v *view[Res, P]) markStale() error {
 	return v.send(again)
 }
 
-// OpenStream counts a reader of events against the node's limit until done is called.
-func (g *Gateway) OpenStream() (done func(), err error) {
-	done = func() { g.readers.Add(-1) }
-	if g.readers.Add(1) > 50_000 {
-		done()
-		return nil, apierror.New(apierror.Overloaded, "this node has too many open streams")
-	}
-	return done, nil
-}
-
 // Watch sends a feed's state now and at each change. The stream outlives moves
 // of the city and partitions: it reads here, from the owner or from the copy,
 // whichever is right at the time.

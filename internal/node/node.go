@@ -89,6 +89,7 @@ func Run(ctx context.Context, c config.Node, ready func()) error {
 	}
 	workers.Go(func() { n.keys.Run(core) })
 	workers.Go(func() { n.Fleet.Run(core) })
+	workers.Go(func() { n.ShareMoves(core) })
 	workers.Go(func() { n.Hub.Bridge(core, n.redis, "onecab:"+c.Region+":wake") })
 	workers.Go(func() { n.Cuts.Run(core, n.Hub) })
 	workers.Go(func() { n.dispatcher.Run(core) })

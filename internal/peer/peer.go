@@ -14,6 +14,7 @@ import (
 
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/peerv1"
+	"github.com/onecab/onecab/internal/rediscover"
 	"github.com/onecab/onecab/internal/topology"
 	"github.com/onecab/onecab/internal/wake"
 )
@@ -83,6 +84,7 @@ func (p *Peer) session(ctx context.Context, markTried func()) (wasReachable bool
 		grpc.WithContextDialer(func(dialing context.Context, address string) (net.Conn, error) {
 			return p.mesh.cuts.Dial(dialing, ctx, p.Name, address)
 		}),
+		grpc.WithResolvers(rediscover.DNS()),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 		grpc.WithConnectParams(grpc.ConnectParams{

@@ -14,6 +14,7 @@ import (
 	"github.com/onecab/onecab/internal/ledger"
 	"github.com/onecab/onecab/internal/peer"
 	"github.com/onecab/onecab/internal/peerv1"
+	"github.com/onecab/onecab/internal/store"
 	"github.com/onecab/onecab/internal/wake"
 )
 
@@ -119,19 +120,11 @@ func (r *Replicator) Follow(req *peerv1.FollowRequest, stream grpc.ServerStreami
 		}
 		if len(records) == 0 {
 			_ = written.Wait(ctx, peer.Pulse)
-		} else if after = records[len(records)-1].At; !fillMessage(records) {
+		} else if after = records[len(records)-1].At; !store.MayContinue(records) {
 			_ = wake.Sleep(ctx, sendGap)
 		}
 	}
 	return ctx.Err()
-}
-
-func fillMessage(records []ledger.Record) bool {
-	var bytes int
-	for _, r := range records {
-		bytes += len(r.Payload)
-	}
-	return bytes >= ledger.RecordBytes
 }
 
 // markRestored ignores failures: the witness asks again each second.

@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/onecab/onecab/internal/topology"
 )
 
 const (
@@ -49,7 +51,7 @@ func (d *draft) read(path string) ([]byte, error) {
 	if f, ok := d.files[path]; ok {
 		return f.data, nil
 	}
-	return os.ReadFile(path)
+	return topology.ReadFile(path)
 }
 
 // write carries the draft out, and returns the paths of its files.

@@ -36,7 +36,7 @@ var situations = []string{
 	booking.ForkRule.String(), booking.RiderRule.String(), booking.DriverRule.String(), "verdict for an operator",
 	"handover", "lapsed freeze", "failover", "fenced write", "one-way cut", "crash", "fetch of everything",
 	"relay", "fetch broken off", "booking in doubt", "booking that yields",
-	"judging held back", "cab under P4", "cab while cut off",
+	"judging held back", "resumed ride", "cab under P4", "cab while cut off",
 	"batch of several", "batch committed twice", "lost reply", "replayed key",
 	"payment in a split brain", "payment step cut off before its record", "call that lands late", "500 after acting",
 	"replayed payment", "key mismatch", "lapsed hold", "charge with no hold", "captured fee",

@@ -4,7 +4,6 @@ package topology
 
 import (
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/paulmach/orb"
@@ -59,8 +58,11 @@ func Load(path string) (*Topology, error) {
 	if path == "" {
 		return Read(regions.Topology, regions.Files.ReadFile)
 	}
-	return Read(path, os.ReadFile)
+	return Read(path, ReadFile)
 }
+
+// ReadFile reads a topology or a boundary, and stops at the size of the largest.
+func ReadFile(path string) ([]byte, error) { return config.ReadFile(path, boundary.MaxBytes) }
 
 // Read is Load for files that come from elsewhere.
 func Read(path string, read func(string) ([]byte, error)) (*Topology, error) {

@@ -46,7 +46,7 @@ var permitted = map[auth.Role][]string{
 	auth.Backend: strings.Fields(reads + rides),
 	auth.Support: strings.Fields(reads + oversees),
 	auth.Admin:   strings.Fields(reads + rides + oversees + operates),
-	auth.Peer:    strings.Fields("Ping Follow Barrier Fetch PrepareHandover"),
+	auth.Peer:    strings.Fields("Ping Follow Barrier Fetch PrepareHandover ReportMoves"),
 }
 
 // methods returns every method that a package of the protocol defines.

@@ -8,8 +8,9 @@ const SIZE = 1000;
 
 /** @param {any} object @returns {number[][][]} */
 function ringsOf(object) {
-  if (object.type === "Polygon") return object.coordinates;
-  if (object.type === "MultiPolygon") return object.coordinates.flat();
+  if (!object) return []; // a feature with no geometry, or a geometry with no area
+  const polygons = { Polygon: [object.coordinates], MultiPolygon: object.coordinates }[String(object.type)];
+  if (polygons) return polygons.flat().filter((/** @type {any} */ ring) => ring?.length > 2);
   return (object.features ?? object.geometries ?? [object.geometry]).flatMap(ringsOf);
 }
 

@@ -7,10 +7,11 @@ import (
 	"io/fs"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/onecab/onecab/internal/config"
 )
 
 //go:embed builtin/*.yaml
@@ -35,7 +36,7 @@ func Load(nameOrFile string, seed uint64) (Plan, error) {
 	}
 	text, err := builtin.ReadFile("builtin/" + nameOrFile + ".yaml")
 	if err != nil {
-		text, err = os.ReadFile(nameOrFile)
+		text, err = config.ReadFile(nameOrFile, config.MaxTextBytes)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%q is neither a file nor a built-in drill; those are %s", nameOrFile, strings.Join(Names(), ", "))

@@ -40,12 +40,14 @@ const (
 	EventType_EVENT_TYPE_UNDER_REVIEW EventType = 10
 	// Two regions' versions became one, which may be in any state.
 	EventType_EVENT_TYPE_MERGED EventType = 11
-	// It beat another booking of its rider's; nothing that clients see changed.
+	// It stands in spite of another booking of its rider's or driver's; nothing that clients see changed.
 	EventType_EVENT_TYPE_PREVAILED EventType = 12
 	// Its payment changed.
 	EventType_EVENT_TYPE_PAYMENT EventType = 13
 	// Its silent driver returned, and it is in trip again.
 	EventType_EVENT_TYPE_RESUMED EventType = 14
+	// Its deadlines moved to the clock of its city's new owner; nothing else changed.
+	EventType_EVENT_TYPE_RETIMED EventType = 15
 )
 
 // Enum value maps for EventType.
@@ -66,6 +68,7 @@ var (
 		12: "EVENT_TYPE_PREVAILED",
 		13: "EVENT_TYPE_PAYMENT",
 		14: "EVENT_TYPE_RESUMED",
+		15: "EVENT_TYPE_RETIMED",
 	}
 	EventType_value = map[string]int32{
 		"EVENT_TYPE_UNSPECIFIED":  0,
@@ -83,6 +86,7 @@ var (
 		"EVENT_TYPE_PREVAILED":    12,
 		"EVENT_TYPE_PAYMENT":      13,
 		"EVENT_TYPE_RESUMED":      14,
+		"EVENT_TYPE_RETIMED":      15,
 	}
 )
 
@@ -117,7 +121,7 @@ var File_onecab_v1_event_proto protoreflect.FileDescriptor
 
 const file_onecab_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x15onecab/v1/event.proto\x12\tonecab.v1*\x88\x03\n" +
+	"\x15onecab/v1/event.proto\x12\tonecab.v1*\xa0\x03\n" +
 	"\tEventType\x12\x1a\n" +
 	"\x16EVENT_TYPE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11EVENT_TYPE_BOOKED\x10\x01\x12\x16\n" +
@@ -134,7 +138,8 @@ const file_onecab_v1_event_proto_rawDesc = "" +
 	"\x11EVENT_TYPE_MERGED\x10\v\x12\x18\n" +
 	"\x14EVENT_TYPE_PREVAILED\x10\f\x12\x16\n" +
 	"\x12EVENT_TYPE_PAYMENT\x10\r\x12\x16\n" +
-	"\x12EVENT_TYPE_RESUMED\x10\x0eB+Z)github.com/onecab/onecab/pkg/api/onecabv1b\x06proto3"
+	"\x12EVENT_TYPE_RESUMED\x10\x0e\x12\x16\n" +
+	"\x12EVENT_TYPE_RETIMED\x10\x0fB+Z)github.com/onecab/onecab/pkg/api/onecabv1b\x06proto3"
 
 var (
 	file_onecab_v1_event_proto_rawDescOnce sync.Once
