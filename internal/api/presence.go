@@ -49,23 +49,24 @@ func reported(req *onecabv1.HeartbeatRequest) fleet.Position {
 
 // beat stores heartbeats for cities of this region.
 func (s driverService) beat(ctx context.Context, reqs ...*onecabv1.HeartbeatRequest) ([]*onecabv1.HeartbeatResult, error) {
-	drivers := make([]string, len(reqs))
+	drivers, beats, tenures := make([]string, len(reqs)), make([]fleet.Beat, len(reqs)), s.Mesh.Tenures()
 	for i, req := range reqs {
+		pool := fleet.Pool{City: req.GetCityId(), VehicleType: req.GetVehicleType()}
 		drivers[i] = req.GetDriverId()
+		beats[i] = fleet.Beat{Pool: pool, Epoch: tenures[pool.City].Epoch, Driver: drivers[i], Position: reported(req)}
 	}
 	states, err := s.Store.Drivers(ctx, drivers...)
 	if err != nil {
+		// They are signs of life even so. Else an outage of PostgreSQL would end with
+		// every driver looking silent, and losing their ride.
+		_, _ = s.Fleet.Heartbeat(context.WithoutCancel(ctx), beats...)
 		return nil, err
 	}
-	beats, tenures := make([]fleet.Beat, len(reqs)), s.Mesh.Tenures()
-	for i, req := range reqs {
-		city, state := req.GetCityId(), states[i]
-		beats[i] = fleet.Beat{
-			Pool: fleet.Pool{City: city, VehicleType: req.GetVehicleType()}, Epoch: tenures[city].Epoch,
-			Driver: drivers[i], Position: reported(req), Free: !state.Busy(),
-			OnTrip: state.Driving != nil && state.Driving.ID.City == city,
-			Sought: state.Offered != nil && state.Offered.ID.City != city,
-		}
+	for i, state := range states {
+		b := &beats[i]
+		b.Free = !state.Busy()
+		b.OnTrip = state.Driving != nil && state.Driving.ID.City == b.City
+		b.Sought = state.Offered != nil && state.Offered.ID.City != b.City
 	}
 	cities, err := s.Fleet.Heartbeat(ctx, beats...)
 	if err != nil {

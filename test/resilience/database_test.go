@@ -57,6 +57,27 @@ func TestAFailoverThatClosesNoSocketsFailsNoBookingAndStopsNoDeadline(t *testing
 	}
 }
 
+func TestADriverIsHeardWhileTheDatabaseHangs(t *testing.T) {
+	t.Parallel()
+	proxy := proxyTo(t, testdb.Postgres(t))
+	c := tc.Start(t, tc.Options{Regions: 1, Env: tc.Patient(), Postgres: inIndia(proxy.URL())})
+	in, ctx := c.In(tc.India), tc.Context(t)
+	driver, id := in.Driver("bom", "driver", 100), in.Book("bom", "rider", "key").GetId()
+	driver.Take(id)
+
+	proxy.Freeze()
+	further := client.Point(driver.At.GetLatitude()+0.01, driver.At.GetLongitude())
+	_, err := c.Node(tc.India).Heartbeat(ctx, &onecabv1.HeartbeatRequest{DriverId: driver.ID, CityId: "bom", Location: further})
+	require.ErrorIs(t, err, client.Unavailable)
+	proxy.Thaw()
+
+	tc.Await(t, func(t *assert.CollectT) {
+		res, err := in.API.GetBooking(ctx, &onecabv1.GetBookingRequest{BookingId: id})
+		require.NoError(t, err)
+		require.InDelta(t, further.GetLatitude(), res.GetDriverPosition().GetLocation().GetLatitude(), 1e-5)
+	})
+}
+
 func TestAHungDatabaseShowsEverywhere(t *testing.T) {
 	t.Parallel()
 	proxy := proxyTo(t, testdb.Postgres(t))
