@@ -1,7 +1,7 @@
 BUF      := .tools/buf-v1.75.0/buf
 GOLANGCI := .tools/golangci-lint-v2.15.0/golangci-lint
 
-.PHONY: build demo test test-netns test-deploy drills simulation soak bench dist lint generate check-generated
+.PHONY: build demo test test-netns test-deploy test-mutants drills simulation soak bench dist lint generate check-generated
 
 build:
 	go build -o bin/onecab ./cmd/onecab
@@ -30,6 +30,11 @@ test-deploy:
 	scripts/install-deploy-tools
 	PATH=$(CURDIR)/.tools/deploy/bin:$$PATH go test -tags deploy ./test/deploy
 
+# Takes safeguards out of the source, and requires the simulation and the drills to notice.
+test-mutants:
+	scripts/install-servers
+	go test -tags mutants -p 1 -run 'TestItBites|TestABrokenCluster' ./internal/sim ./test/drill
+
 # Every built-in drill on a throwaway cluster, one at a time: about half a minute each.
 SEEDS ?= 1 2 345275
 drills: build
@@ -52,7 +57,7 @@ dist:
 	scripts/dist
 
 lint: $(BUF) $(GOLANGCI)
-	go vet -tags netns,deploy ./...
+	go vet -tags netns,deploy,mutants ./...
 	$(GOLANGCI) run
 	$(BUF) lint
 	$(BUF) format --diff --exit-code

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -62,7 +64,9 @@ func TestABatchIsWhatQueuedDuringTheLast(t *testing.T) {
 
 func TestCallersWhoReturnTogetherAreSplitEvenly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		const roundTrip = time.Millisecond // of fake time, so the next batch is always taken first
 		var (
+			callers sync.WaitGroup
 			sizes   []int
 			proceed = make(chan struct{})
 		)
@@ -72,19 +76,20 @@ func TestCallersWhoReturnTogetherAreSplitEvenly(t *testing.T) {
 		})
 		go q.Run(t.Context())
 		for caller := range 100 {
-			go func() {
+			callers.Go(func() {
 				for range 3 {
 					assert.NoError(t, q.Do(t.Context(), batch.Normal, caller))
+					time.Sleep(roundTrip)
 				}
-			}()
+			})
 			synctest.Wait()
 		}
 		for range 3 {
 			proceed <- struct{}{}
-			synctest.Wait()
+			time.Sleep(2 * roundTrip)
 		}
-		require.Equal(t, []int{1, 50, 50, 50}, sizes)
+		assert.Equal(t, []int{1, 50, 50, 50}, sizes)
 		close(proceed)
-		synctest.Wait()
+		callers.Wait()
 	})
 }

@@ -1,3 +1,5 @@
+//go:build mutants
+
 package sim
 
 import (

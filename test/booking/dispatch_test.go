@@ -75,7 +75,7 @@ func TestAWholeRideThroughAnotherRegion(t *testing.T) {
 
 	again, err := driver.TryAccept(offer)
 	require.NoError(t, err)
-	for _, repeat := range []*onecabv1.Booking{again, driver.Begin(id), driver.Complete(id, usd(1))} {
+	for _, repeat := range []*onecabv1.Booking{again, driver.Begin(id), driver.Complete(id, usd(1250))} {
 		require.Equal(t, done.String(), repeat.String())
 	}
 	tc.Until(t, watch, func(m *onecabv1.WatchBookingResponse) bool { return m.GetBooking().GetState() == booking.Completed })

@@ -66,11 +66,11 @@ func TestANewRegionJoins(t *testing.T) {
 	c.awaitTrimmed(india, europe)
 
 	c.AddRegion()
-	c.awaitCopy(america, trip.Booking)
-	c.awaitAlarms(america, health.AlarmTopology, health.AlarmTopology)
+	c.Node(india).AwaitAlarm(health.AlarmStranger, america)
 	require.Contains(t, c.refused("city", "move", "bom", "--to", america), "us-east-1")
 	c.restart(india, europe)
-	c.awaitAlarms(america)
+	c.awaitCopy(america, trip.Booking)
+	c.AwaitWell()
 
 	c.In(america).Book("nyc", "new yorker", "key")
 	c.operate("city", "move", "bom", "--to", america)
