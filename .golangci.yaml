@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [netns, deploy]
+  build-tags: [netns, deploy, mutants]
 linters:
   enable: [bodyclose, copyloopvar, errorlint, gocritic, intrange, misspell, nilerr, revive, unconvert, unparam, usestdlibvars, usetesting]
   settings:

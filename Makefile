@@ -28,7 +28,7 @@ test-netns:
 test-deploy:
 	scripts/install-servers
 	scripts/install-deploy-tools
-	PATH=$(CURDIR)/.tools/deploy/bin:$$PATH go test -tags deploy ./test/deploy
+	PATH=$(CURDIR)/.tools/deploy/bin:$$PATH go test -race -tags deploy ./test/deploy
 
 # Takes safeguards out of the source, and requires the simulation and the drills to notice.
 test-mutants:
@@ -56,9 +56,10 @@ soak:
 dist:
 	scripts/dist
 
+# With -race the linters reuse the packages that the tests have compiled.
 lint: $(BUF) $(GOLANGCI)
-	go vet -tags netns,deploy,mutants ./...
-	$(GOLANGCI) run
+	go vet -race -tags netns,deploy,mutants ./...
+	GOFLAGS="$$GOFLAGS -race" $(GOLANGCI) run
 	$(BUF) lint
 	$(BUF) format --diff --exit-code
 

@@ -87,6 +87,7 @@ func TestCallersWhoReturnTogetherAreSplitEvenly(t *testing.T) {
 		for range 3 {
 			proceed <- struct{}{}
 			time.Sleep(2 * roundTrip)
+			synctest.Wait()
 		}
 		assert.Equal(t, []int{1, 50, 50, 50}, sizes)
 		close(proceed)

@@ -54,7 +54,7 @@ func TestNodesAgreeAndNeverJumpHoweverTheDatabaseSteps(t *testing.T) {
 		r := &region{wrongBy: upTo(time.Hour)}
 		first := r.addNode()
 		for range 50 {
-			then, real := first.Now(), r.real
+			then, realThen := first.Now(), r.real
 			r.real += upTo(time.Second)
 			if rapid.Bool().Draw(t, "steps") {
 				r.wrongBy += (5*time.Second + upTo(time.Hour)) * rapid.SampledFrom([]time.Duration{-1, 1}).Draw(t, "direction")
@@ -65,7 +65,7 @@ func TestNodesAgreeAndNeverJumpHoweverTheDatabaseSteps(t *testing.T) {
 			if len(r.nodes) < 3 && rapid.Bool().Draw(t, "grows") {
 				r.addNode()
 			}
-			passed := r.real - real
+			passed := r.real - realThen
 			require.WithinDuration(t, then.Add(passed), first.Now(), passed/slewShare+4*delay)
 			for _, n := range r.nodes {
 				require.WithinDuration(t, first.Now(), n.Now(), 4*delay)

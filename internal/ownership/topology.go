@@ -46,7 +46,7 @@ func requireCityAt(ctx context.Context, to *peer.Peer, city string) error {
 		asking.Go(func() error {
 			report, err := client.Ping(ctx, &peerv1.PingRequest{})
 			if failures[i] = err; err != nil {
-				return nil // a node that is sick or stopping takes no rides either
+				return nil //nolint:nilerr // a node that is sick or stopping takes no rides either
 			}
 			return requireCity(report.GetCityDigests(), to.Name, city)
 		})

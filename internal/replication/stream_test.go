@@ -59,6 +59,6 @@ func TestAReaderThatStallsIsGivenUp(t *testing.T) {
 	_, err = peerv1.NewPeerServiceClient(conn).Fetch(ctx, &peerv1.FetchRequest{})
 	require.NoError(t, err)
 	require.Equal(t, codes.DeadlineExceeded, status.Code(<-service.gaveUp))
-	<-service.unblocked
+	require.Error(t, <-service.unblocked)
 	require.NoError(t, ctx.Err(), "only the reader's leaving ended the send")
 }

@@ -62,10 +62,10 @@ func (p phone) spare(city string) tc.Driver {
 	return tc.Driver{Caller: p.Caller, ID: req.GetDriverId(), City: city}
 }
 
-// requireNoOffer requires that a ride's first offer goes to a driver who is further away.
-func (p phone) requireNoOffer(city string) {
-	spare := p.spare(city)
-	booked := p.Send(p.request(city))
+// requireNoOffer requires that a Mumbai ride's first offer goes to a driver who is further away.
+func (p phone) requireNoOffer() {
+	spare := p.spare("bom")
+	booked := p.Send(p.request("bom"))
 	require.Equal(p.T, booked.GetRevision()+2, spare.Take(booked.GetId()).GetRevision(), "one offer and its accept")
 }
 
@@ -85,7 +85,7 @@ func TestWhatPhonesSend(t *testing.T) {
 		p.send(p.fix("bom", 0))
 		p.send(p.fix("lon", 0))
 		p.send(taken(time.Now().Add(-2*time.Second), p.fix("bom", 0)))
-		p.requireNoOffer("bom")
+		p.requireNoOffer()
 		p.Take(p.book("lon")) // on a stream that names the old city
 	})
 	t.Run("going offline in another city, and a late heartbeat", func(t *testing.T) {
@@ -94,7 +94,7 @@ func TestWhatPhonesSend(t *testing.T) {
 		p.send(late)
 		p.goOffline("lon")
 		p.send(late)
-		p.requireNoOffer("bom")
+		p.requireNoOffer()
 	})
 	t.Run("an offer that its driver drives away from", func(t *testing.T) {
 		p := newPhone(t, c, "away")
@@ -115,13 +115,13 @@ func TestWhatPhonesSend(t *testing.T) {
 			_, err := p.API.BatchHeartbeat(tc.Context(t), &onecabv1.BatchHeartbeatRequest{Heartbeats: beats})
 			require.NoError(t, err)
 		}
-		p.requireNoOffer("bom")
+		p.requireNoOffer()
 		p.Take(p.book("lon"))
 	})
 	t.Run("an old fix", func(t *testing.T) {
 		p := newPhone(t, c, "old")
 		p.send(taken(time.Now().Add(-time.Hour), p.fix("bom", 0)))
-		p.requireNoOffer("bom")
+		p.requireNoOffer()
 	})
 	t.Run("a clock that is set back", func(t *testing.T) {
 		p := newPhone(t, c, "set-back")
@@ -187,7 +187,7 @@ func TestADriverAcrossRegions(t *testing.T) {
 	phone{tc.Driver{Caller: c.In(tc.Europe), ID: p.ID}}.goOffline("bom")
 	c.Rejoin(tc.India)
 	move(tc.India)
-	p.requireNoOffer("bom")
+	p.requireNoOffer()
 
 	// Mumbai does not hear that its driver is now in London.
 	p = phone{tc.Driver{Caller: c.In(tc.Europe), ID: "flier", City: "lon"}}
