@@ -88,7 +88,7 @@ func TestDatabaseFaultsOnAThrowawayCluster(t *testing.T) {
 duration: 16s
 traffic: {riders: 1, drivers: 2, lost_answer: 0%}
 timeline:
-  - {at: 2s, do: hang-database, region: owner, for: 6s, alarm: CANNOT_COMMIT}
+  - {at: 2s, do: hang-database, region: owner, for: 7s, alarm: CANNOT_COMMIT}
   - {at: 2s, do: wrong-clock, region: secondary, by: 200s, for: 6s, alarm: CLOCK_SKEW}
   - {at: 9s, do: read-only-database, region: secondary, for: 6s, alarm: CANNOT_COMMIT}
 expect: {others_success: 99%, max_overstated: 0%, max_spoiled_rides: 0, max_conflicts: 0}
