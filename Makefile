@@ -11,13 +11,13 @@ demo: build
 
 # Packages that run clusters go one at a time: starved of processor time, their
 # regions would see partitions that nobody made. The simulation runs again without
-# the race detector, which lets it through thousands of schedules.
+# the race detector, which lets it through thousands of schedules. Vetting is left to lint.
 test:
 	scripts/install-servers --proxies
 	scripts/install-browser
-	go test -race -timeout 15m $$(go list ./... | grep -v /test/)
-	go test -race -timeout 15m -p 1 -parallel 4 ./test/...
-	go test -run TestSchedules ./internal/sim
+	go test -race -vet=off -timeout 15m $$(go list ./... | grep -v /test/)
+	go test -race -vet=off -timeout 15m -p 1 -parallel 4 ./test/...
+	go test -vet=off -run TestSchedules ./internal/sim
 
 # Needs root.
 test-netns:
@@ -28,7 +28,7 @@ test-netns:
 test-deploy:
 	scripts/install-servers
 	scripts/install-deploy-tools
-	PATH=$(CURDIR)/.tools/deploy/bin:$$PATH go test -race -tags deploy ./test/deploy
+	PATH=$(CURDIR)/.tools/deploy/bin:$$PATH go test -race -vet=off -tags deploy -skip '$(SKIP)' ./test/deploy
 
 # Takes safeguards out of the source, and requires the simulation and the drills to notice.
 test-mutants:
