@@ -17,7 +17,7 @@ test:
 	scripts/install-browser
 	go test -race -vet=off -timeout 15m $$(go list ./... | grep -v /test/)
 	go test -race -vet=off -timeout 15m -p 1 -parallel 4 ./test/...
-	go test -vet=off -run TestSchedules ./internal/sim
+	go test -vet=off -run TestSchedules ./internal/lab/sim
 
 # Needs root.
 test-netns:
@@ -33,7 +33,7 @@ test-deploy:
 # Takes safeguards out of the source, and requires the simulation and the drills to notice.
 test-mutants:
 	scripts/install-servers
-	go test -tags mutants -p 1 -run 'TestItBites|TestABrokenCluster' ./internal/sim ./test/drill
+	go test -tags mutants -p 1 -run 'TestItBites|TestABrokenCluster' ./internal/lab/sim ./test/drill
 
 # Every built-in drill on a throwaway cluster, one at a time: about half a minute each.
 SEEDS ?= 1 2 345275
@@ -44,7 +44,7 @@ drills: build
 	done
 
 simulation:
-	ONECAB_SIM_SCHEDULES=1000000 go test -timeout 0 -run TestSchedules ./internal/sim
+	ONECAB_SIM_SCHEDULES=1000000 go test -timeout 0 -run TestSchedules ./internal/lab/sim
 
 bench:
 	scripts/install-servers
@@ -68,7 +68,7 @@ generate: $(BUF)
 	go generate ./...
 
 check-generated: generate
-	@changed=$$(git status --porcelain -- pkg/api internal/peerv1 docs/reference); \
+	@changed=$$(git status --porcelain -- pkg/api internal/wire/peerv1 docs/reference); \
 	if [ -n "$$changed" ]; then echo "make generate changes these files:"; echo "$$changed"; exit 1; fi
 	go mod tidy -diff
 

@@ -22,7 +22,7 @@ plugins:
       - allow_merge=true
       - merge_file_name=openapi
       - openapi_naming_strategy=simple
-  - local: [go, run, ./internal/tools/protoc-gen-reference]
+  - local: [go, run, ./internal/cli/reference/protoc-gen-reference]
     out: docs/reference
     strategy: all
     exclude_types: [onecab.peer.v1]

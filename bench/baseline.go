@@ -11,15 +11,15 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/onecab/onecab/internal/api"
-	"github.com/onecab/onecab/internal/auth"
-	"github.com/onecab/onecab/internal/booking"
+	"github.com/onecab/onecab/internal/base/telemetry"
+	"github.com/onecab/onecab/internal/base/tuning"
 	"github.com/onecab/onecab/internal/config"
-	"github.com/onecab/onecab/internal/keyring"
-	"github.com/onecab/onecab/internal/place"
-	"github.com/onecab/onecab/internal/telemetry"
-	"github.com/onecab/onecab/internal/topology"
-	"github.com/onecab/onecab/internal/tuning"
+	"github.com/onecab/onecab/internal/config/topology"
+	"github.com/onecab/onecab/internal/core/booking"
+	"github.com/onecab/onecab/internal/server/api"
+	"github.com/onecab/onecab/internal/trust/auth"
+	"github.com/onecab/onecab/internal/trust/keyring"
+	"github.com/onecab/onecab/internal/wire/transport"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -81,7 +81,7 @@ func serveBaseline(ctx context.Context, design, settingsFile, database, address 
 		return err
 	}
 
-	server := grpc.NewServer(append(tuning.Server(), grpc.UnaryInterceptor(
+	server := grpc.NewServer(append(transport.ServerOptions(), grpc.UnaryInterceptor(
 		func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 			id, err := keys.Authenticate(ctx)
 			if err = errors.Join(err, id.Authorize(info.FullMethod)); err != nil {
@@ -102,7 +102,7 @@ func (b *baseline) BookRide(ctx context.Context, req *onecabv1.BookRideRequest) 
 	if err := api.CheckBooking(ctx, req); err != nil {
 		return nil, err
 	}
-	city := b.topology.Locate(place.FromAPI(req.GetPickup()))
+	city := b.topology.Locate(booking.Location(req.GetPickup()))
 	made := booking.NewOrder(city.ID, req, 0).Book(booking.Stamp{Time: time.Now(), Epoch: 101}, booking.DefaultLimits)
 	res := &onecabv1.BookRideResponse{Booking: made.View()}
 	if b.design != ceiling {

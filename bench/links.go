@@ -5,7 +5,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/onecab/onecab/internal/wake"
+	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 

@@ -15,8 +15,8 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/onecab/onecab/internal/base/tuning"
 	"github.com/onecab/onecab/internal/cli"
-	"github.com/onecab/onecab/internal/tuning"
 )
 
 // section measures some figures once, on a cluster of its own.

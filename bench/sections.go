@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/onecab/onecab/internal/bench"
-	"github.com/onecab/onecab/internal/cluster"
+	"github.com/onecab/onecab/internal/config/cluster"
+	"github.com/onecab/onecab/internal/lab/bench"
 )
 
 const product = "onecab"

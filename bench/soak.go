@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/onecab/onecab/internal/cli"
-	"github.com/onecab/onecab/internal/cluster"
+	"github.com/onecab/onecab/internal/config/cluster"
 )
 
 const soakTime = 10 * time.Minute

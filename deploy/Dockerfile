@@ -6,7 +6,7 @@ RUN go mod download
 COPY . .
 ARG VERSION
 RUN CGO_ENABLED=0 go build -trimpath -o onecab \
-    -ldflags "-s -w -X github.com/onecab/onecab/internal/version.release=$VERSION" ./cmd/onecab
+    -ldflags "-s -w -X github.com/onecab/onecab/internal/base/release.version=$VERSION" ./cmd/onecab
 
 FROM scratch
 # For the payment provider, and any database or collector with a public certificate.

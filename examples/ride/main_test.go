@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/payment/sandbox"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/lab/sandbox"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 )
 
 func TestMain(m *testing.M) { tc.Main(m) }

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onecab/onecab/internal/bench"
-	"github.com/onecab/onecab/internal/boundary"
-	"github.com/onecab/onecab/internal/cluster"
-	"github.com/onecab/onecab/internal/tuning"
+	"github.com/onecab/onecab/internal/base/tuning"
+	"github.com/onecab/onecab/internal/config/boundary"
+	"github.com/onecab/onecab/internal/config/cluster"
+	"github.com/onecab/onecab/internal/lab/bench"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 

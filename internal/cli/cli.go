@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onecab/onecab/internal/cluster"
+	"github.com/onecab/onecab/internal/config/cluster"
 )
 
 // app is one run of the command.

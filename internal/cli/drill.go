@@ -11,13 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onecab/onecab/internal/cluster"
-	"github.com/onecab/onecab/internal/devcluster"
-	"github.com/onecab/onecab/internal/drill"
-	"github.com/onecab/onecab/internal/drill/history"
-	"github.com/onecab/onecab/internal/drill/plan"
-	"github.com/onecab/onecab/internal/drill/report"
-	"github.com/onecab/onecab/internal/topology"
+	"github.com/onecab/onecab/internal/config/cluster"
+	"github.com/onecab/onecab/internal/config/topology"
+	"github.com/onecab/onecab/internal/lab/devcluster"
+	"github.com/onecab/onecab/internal/lab/drill"
+	"github.com/onecab/onecab/internal/lab/drill/history"
+	"github.com/onecab/onecab/internal/lab/drill/plan"
+	"github.com/onecab/onecab/internal/lab/drill/report"
 )
 
 // drillFlags are the choices of a drill.

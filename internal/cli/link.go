@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onecab/onecab/internal/cluster"
-	"github.com/onecab/onecab/internal/link"
+	"github.com/onecab/onecab/internal/config/cluster"
+	"github.com/onecab/onecab/internal/mesh/link"
 )
 
 func (a *app) link() *cobra.Command {

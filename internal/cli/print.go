@@ -18,7 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/onecab/onecab/internal/apierror"
+	"github.com/onecab/onecab/internal/wire/apierror"
 	"github.com/onecab/onecab/pkg/client"
 )
 

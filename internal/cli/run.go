@@ -12,14 +12,14 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/onecab/onecab/internal/cluster"
+	"github.com/onecab/onecab/internal/base/telemetry"
+	"github.com/onecab/onecab/internal/base/tuning"
 	"github.com/onecab/onecab/internal/config"
-	"github.com/onecab/onecab/internal/console"
-	"github.com/onecab/onecab/internal/demo"
-	"github.com/onecab/onecab/internal/devcluster"
-	"github.com/onecab/onecab/internal/node"
-	"github.com/onecab/onecab/internal/telemetry"
-	"github.com/onecab/onecab/internal/tuning"
+	"github.com/onecab/onecab/internal/config/cluster"
+	"github.com/onecab/onecab/internal/lab/demo"
+	"github.com/onecab/onecab/internal/lab/devcluster"
+	"github.com/onecab/onecab/internal/server/console"
+	"github.com/onecab/onecab/internal/server/node"
 )
 
 func (a *app) serve() *cobra.Command {

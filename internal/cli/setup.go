@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/onecab/onecab/internal/base/release"
+	"github.com/onecab/onecab/internal/cli/setup"
 	"github.com/onecab/onecab/internal/config"
-	"github.com/onecab/onecab/internal/node"
-	"github.com/onecab/onecab/internal/setup"
-	"github.com/onecab/onecab/internal/store"
-	"github.com/onecab/onecab/internal/version"
+	"github.com/onecab/onecab/internal/region/store"
+	"github.com/onecab/onecab/internal/server/node"
 )
 
 func (a *app) initialize() *cobra.Command {
@@ -116,8 +116,8 @@ func (a *app) version() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
-			return a.print(object{"version": version.String(), "go": runtime.Version(), "platform": platform}, func(p page) {
-				p.line("onecab %s (%s, %s)", version.String(), runtime.Version(), platform)
+			return a.print(object{"version": release.Version(), "go": runtime.Version(), "platform": platform}, func(p page) {
+				p.line("onecab %s (%s, %s)", release.Version(), runtime.Version(), platform)
 			})
 		},
 	}

@@ -16,10 +16,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/onecab/onecab/internal/cluster"
-	"github.com/onecab/onecab/internal/money"
-	"github.com/onecab/onecab/internal/simulate"
-	"github.com/onecab/onecab/internal/tripfile"
+	"github.com/onecab/onecab/internal/config/cluster"
+	"github.com/onecab/onecab/internal/core/money"
+	"github.com/onecab/onecab/internal/lab/replay"
+	"github.com/onecab/onecab/internal/lab/tripfile"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -29,7 +29,7 @@ type simulation struct {
 	Skipped int               `json:"skipped"`
 	Skips   []tripfile.Skip   `json:"skips"`
 	Columns map[string]string `json:"columns"`
-	simulate.Tally
+	replay.Tally
 	Seconds float64 `json:"seconds"`
 }
 
@@ -48,7 +48,7 @@ func (a *app) simulate() *cobra.Command {
 			return err
 		}
 		defer file.Close()
-		plan, err := simulate.NewPlan(ctx, c, file, unit)
+		plan, err := replay.NewPlan(ctx, c, file, unit)
 		if err != nil {
 			return err
 		}
@@ -58,7 +58,7 @@ func (a *app) simulate() *cobra.Command {
 			}
 		}
 
-		began, run := time.Now(), simulate.New(c, speed)
+		began, run := time.Now(), replay.New(c, speed)
 		bar := a.progressBar(plan.Count, "rides")
 		if err := errors.Join(run.Replay(ctx, plan.Rides(), func() { _ = bar.Add(1) }), bar.Exit()); err != nil {
 			return err

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onecab/onecab/internal/auth"
 	"github.com/onecab/onecab/internal/config"
+	"github.com/onecab/onecab/internal/trust/auth"
 )
 
 func (a *app) token() *cobra.Command {

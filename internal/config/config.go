@@ -4,8 +4,8 @@ package config
 import (
 	"time"
 
-	"github.com/onecab/onecab/internal/booking"
-	"github.com/onecab/onecab/internal/fleet"
+	"github.com/onecab/onecab/internal/core/booking"
+	"github.com/onecab/onecab/internal/region/fleet"
 )
 
 // Node is one node's settings. docs/reference/settings.md describes each.

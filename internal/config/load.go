@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/viper"
 
-	"github.com/onecab/onecab/internal/auth"
+	"github.com/onecab/onecab/internal/wire/transport"
 )
 
 // Load reads a file, overridden by ONECAB_* variables, and those by KEY=VALUE pairs.
@@ -123,6 +123,6 @@ func IsAddress(text string) bool {
 
 // RequirePrivate notes a mistake if tokens to or from an address could be overheard.
 func (c *Node) RequirePrivate(m *Mistakes, key, address string) {
-	m.Require(c.TLS.On() || c.AllowPlaintext || auth.Loopback(address), key,
+	m.Require(c.TLS.On() || c.AllowPlaintext || transport.Loopback(address), key,
 		"%s would carry tokens in plain text off loopback; set tls.cert_file and tls.key_file, or allow_plaintext if a mesh or tunnel encrypts it", address)
 }

@@ -16,9 +16,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/onecab/onecab/internal/auth"
-	"github.com/onecab/onecab/internal/rediscover"
-	"github.com/onecab/onecab/internal/tuning"
+	"github.com/onecab/onecab/internal/wire/transport"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -60,7 +58,7 @@ func New(addresses []string, token string, options ...Option) (*Client, error) {
 	if len(addresses) == 0 {
 		return nil, errors.New("onecab: a client needs the address of at least one region")
 	}
-	r := &router{addresses: addresses, token: auth.Bearer(token), conns: map[string]*grpc.ClientConn{}, avoidUntil: map[string]time.Time{}}
+	r := &router{addresses: addresses, token: transport.Bearer(token), conns: map[string]*grpc.ClientConn{}, avoidUntil: map[string]time.Time{}}
 	for _, option := range options {
 		option(r)
 	}
@@ -99,7 +97,7 @@ func Point(latitude, longitude float64) *onecabv1.Point {
 // router is the connection that the generated clients call through.
 type router struct {
 	addresses   []string
-	token       auth.Bearer
+	token       transport.Bearer
 	tls         credentials.TransportCredentials
 	plaintext   bool
 	once        bool
@@ -126,7 +124,7 @@ func (r *router) conn(address string) (*grpc.ClientConn, error) {
 		grpc.WithPerRPCCredentials(r.token),
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(32 << 20)),
-		grpc.WithStaticStreamWindowSize(tuning.StreamWindow), grpc.WithStaticConnWindowSize(tuning.ConnWindow),
+		grpc.WithStaticStreamWindowSize(transport.StreamWindow), grpc.WithStaticConnWindowSize(transport.ConnWindow),
 		// By default gRPC sits in a black hole for half an hour, and waits up to two
 		// minutes to reconnect.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
@@ -134,7 +132,7 @@ func (r *router) conn(address string) (*grpc.ClientConn, error) {
 			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
 			MinConnectTimeout: attemptTimeout,
 		}),
-	}, append(slices.Clip(r.dialOptions), grpc.WithResolvers(rediscover.DNS()))...)...)
+	}, append(slices.Clip(r.dialOptions), grpc.WithResolvers(transport.DNS()))...)...)
 	if err == nil {
 		r.conns[address] = conn
 	}
@@ -145,7 +143,7 @@ func (r *router) security(address string) credentials.TransportCredentials {
 	switch {
 	case r.tls != nil:
 		return r.tls
-	case r.plaintext || auth.Loopback(address):
+	case r.plaintext || transport.Loopback(address):
 		return insecure.NewCredentials()
 	}
 	return credentials.NewTLS(nil)

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/onecab/onecab/internal/apierror"
+	"github.com/onecab/onecab/internal/wire/apierror"
 )
 
 // Reason says why onecab refused a call. It is an error, so that

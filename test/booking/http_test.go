@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	tc "github.com/onecab/onecab/internal/testcluster"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 )
 
 const route = `"pickup": {"latitude": 19.076, "longitude": 72.878}, "dropoff": {"latitude": 0, "longitude": 0}`

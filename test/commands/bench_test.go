@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	tc "github.com/onecab/onecab/internal/testcluster"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 )
 
 func TestEveryWorkloadRunsWithoutErrors(t *testing.T) {

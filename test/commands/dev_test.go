@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/child"
-	"github.com/onecab/onecab/internal/cluster"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/config/cluster"
+	"github.com/onecab/onecab/internal/lab/child"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 )
 
 func TestMain(m *testing.M) { tc.Main(m) }

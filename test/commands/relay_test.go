@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/onecab/onecab/internal/cluster"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/config/cluster"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 )
 
 // relay returns a way to India on which each call goes through intercept, which

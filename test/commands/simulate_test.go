@@ -15,11 +15,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/onecab/onecab/internal/cluster"
-	"github.com/onecab/onecab/internal/simulate"
-	tc "github.com/onecab/onecab/internal/testcluster"
-	"github.com/onecab/onecab/internal/topology"
-	"github.com/onecab/onecab/internal/tripfile"
+	"github.com/onecab/onecab/internal/config/cluster"
+	"github.com/onecab/onecab/internal/config/topology"
+	"github.com/onecab/onecab/internal/lab/replay"
+	"github.com/onecab/onecab/internal/lab/tripfile"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )
@@ -32,7 +32,7 @@ func TestASimulatedDriverResumesAfterAFailedCall(t *testing.T) {
 		t.Run(failing, func(t *testing.T) {
 			t.Parallel()
 			var failed atomic.Bool
-			run := simulate.New(relay(t, c, c.Tokens, func(method string, forward func() error) error {
+			run := replay.New(relay(t, c, c.Tokens, func(method string, forward func() error) error {
 				if method != failing || failed.Swap(true) {
 					return forward()
 				}
@@ -43,7 +43,7 @@ func TestASimulatedDriverResumesAfterAFailedCall(t *testing.T) {
 			}), 0)
 
 			ctx, at := tc.Context(t), tc.Place("bom", 0)
-			require.NoError(t, run.Run(ctx, []simulate.Ride{{City: cities[0], Pickup: at, Dropoff: at}}, func() {}))
+			require.NoError(t, run.Run(ctx, []replay.Ride{{City: cities[0], Pickup: at, Dropoff: at}}, func() {}))
 			require.NoError(t, ctx.Err(), "the run must end by itself")
 			tally, err := run.Tally(ctx)
 			require.NoError(t, err)
@@ -92,7 +92,7 @@ func TestPlanLocatesPickupsAsTheServerDoes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var asked atomic.Int32
 			file := read()
-			plan, err := simulate.NewPlan(tc.Context(t), relay(t, c, want.tokens, func(method string, forward func() error) error {
+			plan, err := replay.NewPlan(tc.Context(t), relay(t, c, want.tokens, func(method string, forward func() error) error {
 				if method == "ResolveCity" {
 					asked.Add(1)
 				}
@@ -113,7 +113,7 @@ func TestPlanLocatesPickupsAsTheServerDoes(t *testing.T) {
 	t.Run("it stops when interrupted", func(t *testing.T) {
 		ctx, interrupt := context.WithCancel(tc.Context(t))
 		defer interrupt()
-		_, err := simulate.NewPlan(ctx, relay(t, c, c.Tokens, func(method string, forward func() error) error {
+		_, err := replay.NewPlan(ctx, relay(t, c, c.Tokens, func(method string, forward func() error) error {
 			if method == "GetCityMap" {
 				interrupt()
 			}

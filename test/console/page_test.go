@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/console"
-	"github.com/onecab/onecab/internal/testbrowser"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/server/console"
+	"github.com/onecab/onecab/internal/testkit/testbrowser"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 )
 
 func TestMain(m *testing.M) { tc.Main(m) }

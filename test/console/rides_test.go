@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/onecab/onecab/internal/demo"
-	tc "github.com/onecab/onecab/internal/testcluster"
-	"github.com/onecab/onecab/internal/topology"
+	"github.com/onecab/onecab/internal/config/topology"
+	"github.com/onecab/onecab/internal/lab/demo"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 

@@ -12,11 +12,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/auth"
-	"github.com/onecab/onecab/internal/child"
-	"github.com/onecab/onecab/internal/console"
-	"github.com/onecab/onecab/internal/devcluster"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/lab/child"
+	"github.com/onecab/onecab/internal/lab/devcluster"
+	"github.com/onecab/onecab/internal/server/console"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
+	"github.com/onecab/onecab/internal/trust/auth"
 )
 
 func TestATokenOpensAsMuchAsItsRoleAllows(t *testing.T) {

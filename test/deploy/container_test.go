@@ -17,11 +17,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/child"
 	"github.com/onecab/onecab/internal/config"
-	"github.com/onecab/onecab/internal/devcluster"
-	"github.com/onecab/onecab/internal/testcluster"
-	"github.com/onecab/onecab/internal/testdb"
+	"github.com/onecab/onecab/internal/lab/child"
+	"github.com/onecab/onecab/internal/lab/devcluster"
+	"github.com/onecab/onecab/internal/testkit/testcluster"
+	"github.com/onecab/onecab/internal/testkit/testdb"
 )
 
 // container is what a manifest gives the image. The process sees no other variable.

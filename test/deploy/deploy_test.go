@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/testkit/testcluster"
 )
 
 const repository = "../../"

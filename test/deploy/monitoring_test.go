@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/payment/sandbox"
-	"github.com/onecab/onecab/internal/telemetry"
-	"github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/base/telemetry"
+	"github.com/onecab/onecab/internal/lab/sandbox"
+	"github.com/onecab/onecab/internal/testkit/testcluster"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 

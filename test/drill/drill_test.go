@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/drill/check"
-	"github.com/onecab/onecab/internal/drill/report"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/lab/drill/check"
+	"github.com/onecab/onecab/internal/lab/drill/report"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 )
 
 func TestMain(m *testing.M) { tc.Main(m) }

@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/drill/check"
-	"github.com/onecab/onecab/internal/testmutant"
+	"github.com/onecab/onecab/internal/lab/drill/check"
+	"github.com/onecab/onecab/internal/testkit/testmutant"
 )
 
 // A mutation takes a safeguard out of the source, which is the only way there is to
@@ -24,11 +24,11 @@ type mutation struct{ file, safeguard, without, broken string }
 
 var mutations = []mutation{{
 	// An owner takes no notice of a higher epoch, and goes on writing.
-	file: "ledger/tenure.go", safeguard: "if t.Epoch <= old.Epoch {", without: "if t.Epoch <= old.Epoch || old.Owner == tx.Name {",
+	file: "core/ledger/tenure.go", safeguard: "if t.Epoch <= old.Epoch {", without: "if t.Epoch <= old.Epoch || old.Owner == tx.Name {",
 	broken: `P2 is broken: ap-south-1 and eu-west-1 both still served bom`,
 }, {
 	// A booking lets go of its driver at the accept, in Redis and in PostgreSQL alike.
-	file: "booking/turn.go", safeguard: "b.IsOpen() && t.isLive() {", without: "b.State == Matching && t.isLive() {",
+	file: "core/booking/turn.go", safeguard: "b.IsOpen() && t.isLive() {", without: "b.State == Matching && t.isLive() {",
 	broken: `P3 is broken: \S+-driver-1 had both \S+ and .*\n  #\d+, .* accept `,
 }}
 

@@ -12,9 +12,9 @@ import (
 	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/onecab/onecab/internal/dbfault"
-	"github.com/onecab/onecab/internal/devcluster"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/lab/dbfault"
+	"github.com/onecab/onecab/internal/lab/devcluster"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 

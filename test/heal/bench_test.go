@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/onecab/onecab/internal/booking"
-	tc "github.com/onecab/onecab/internal/testcluster"
-	"github.com/onecab/onecab/internal/wake"
+	"github.com/onecab/onecab/internal/base/wake"
+	"github.com/onecab/onecab/internal/core/booking"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 

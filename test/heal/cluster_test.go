@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/onecab/onecab/internal/booking"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/core/booking"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )

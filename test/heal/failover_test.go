@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/booking"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/core/booking"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 	"github.com/onecab/onecab/pkg/client"
 )
 

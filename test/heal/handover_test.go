@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/booking"
-	"github.com/onecab/onecab/internal/child"
-	clusterfile "github.com/onecab/onecab/internal/cluster"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	clusterfile "github.com/onecab/onecab/internal/config/cluster"
+	"github.com/onecab/onecab/internal/core/booking"
+	"github.com/onecab/onecab/internal/lab/child"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/booking"
+	"github.com/onecab/onecab/internal/core/booking"
 )
 
 func TestNothingLosesToALogThatStopsHalfway(t *testing.T) {

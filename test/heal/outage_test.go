@@ -11,12 +11,13 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/onecab/onecab/internal/auth"
-	"github.com/onecab/onecab/internal/booking"
-	"github.com/onecab/onecab/internal/ledger"
-	"github.com/onecab/onecab/internal/peer"
-	"github.com/onecab/onecab/internal/peerv1"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/core/booking"
+	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/mesh/peer"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
+	"github.com/onecab/onecab/internal/trust/auth"
+	"github.com/onecab/onecab/internal/wire/peerv1"
+	"github.com/onecab/onecab/internal/wire/transport"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -25,7 +26,7 @@ func (c cluster) dial(address string, role auth.Role, subject string) *grpc.Clie
 	token, err := c.Dir.Token(role, subject)
 	require.NoError(c.t, err)
 	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithPerRPCCredentials(auth.Bearer(token)), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
+		grpc.WithPerRPCCredentials(transport.Bearer(token)), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
 	require.NoError(c.t, err)
 	c.t.Cleanup(func() { assert.NoError(c.t, conn.Close()) })
 	return conn

@@ -7,13 +7,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/booking"
-	"github.com/onecab/onecab/internal/health"
-	"github.com/onecab/onecab/internal/ledger"
-	"github.com/onecab/onecab/internal/reconcile"
-	"github.com/onecab/onecab/internal/replication"
-	tc "github.com/onecab/onecab/internal/testcluster"
-	"github.com/onecab/onecab/internal/topology"
+	"github.com/onecab/onecab/internal/config/topology"
+	"github.com/onecab/onecab/internal/core/booking"
+	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/mesh/reconcile"
+	"github.com/onecab/onecab/internal/mesh/replication"
+	"github.com/onecab/onecab/internal/region/health"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 )
 
 const shortRetention = "ONECAB_LOG_RETENTION=500ms"

@@ -16,12 +16,12 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 
-	"github.com/onecab/onecab/internal/auth"
-	"github.com/onecab/onecab/internal/child"
-	"github.com/onecab/onecab/internal/devcluster"
-	tc "github.com/onecab/onecab/internal/testcluster"
-	"github.com/onecab/onecab/internal/testdb"
-	"github.com/onecab/onecab/internal/topology"
+	"github.com/onecab/onecab/internal/config/topology"
+	"github.com/onecab/onecab/internal/lab/child"
+	"github.com/onecab/onecab/internal/lab/devcluster"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
+	"github.com/onecab/onecab/internal/testkit/testdb"
+	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )

@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/onecab/onecab/internal/booking"
-	tc "github.com/onecab/onecab/internal/testcluster"
-	"github.com/onecab/onecab/internal/wake"
+	"github.com/onecab/onecab/internal/base/wake"
+	"github.com/onecab/onecab/internal/core/booking"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )

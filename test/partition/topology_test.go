@@ -10,11 +10,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/apierror"
-	"github.com/onecab/onecab/internal/booking"
-	"github.com/onecab/onecab/internal/replication"
-	tc "github.com/onecab/onecab/internal/testcluster"
-	"github.com/onecab/onecab/internal/topology"
+	"github.com/onecab/onecab/internal/config/topology"
+	"github.com/onecab/onecab/internal/core/booking"
+	"github.com/onecab/onecab/internal/mesh/replication"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
+	"github.com/onecab/onecab/internal/wire/apierror"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )

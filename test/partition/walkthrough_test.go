@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/demo"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/lab/demo"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 )
 
 func TestMain(m *testing.M) { tc.Main(m) }

@@ -25,11 +25,11 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/onecab/onecab/internal/auth"
 	"github.com/onecab/onecab/internal/config"
-	"github.com/onecab/onecab/internal/keyring"
-	"github.com/onecab/onecab/internal/peerv1"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
+	"github.com/onecab/onecab/internal/trust/auth"
+	"github.com/onecab/onecab/internal/trust/keyring"
+	"github.com/onecab/onecab/internal/wire/peerv1"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )

@@ -19,12 +19,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/auth"
-	"github.com/onecab/onecab/internal/child"
 	"github.com/onecab/onecab/internal/config"
-	"github.com/onecab/onecab/internal/devcluster"
-	tc "github.com/onecab/onecab/internal/testcluster"
-	"github.com/onecab/onecab/internal/testdb"
+	"github.com/onecab/onecab/internal/lab/child"
+	"github.com/onecab/onecab/internal/lab/devcluster"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
+	"github.com/onecab/onecab/internal/testkit/testdb"
+	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/auth"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
+	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/pkg/client"
 )
 

@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/booking"
-	"github.com/onecab/onecab/internal/dbfault"
-	"github.com/onecab/onecab/internal/health"
-	tc "github.com/onecab/onecab/internal/testcluster"
-	"github.com/onecab/onecab/internal/testdb"
+	"github.com/onecab/onecab/internal/core/booking"
+	"github.com/onecab/onecab/internal/lab/dbfault"
+	"github.com/onecab/onecab/internal/region/health"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
+	"github.com/onecab/onecab/internal/testkit/testdb"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )

@@ -22,10 +22,11 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/onecab/onecab/internal/apierror"
-	"github.com/onecab/onecab/internal/auth"
-	"github.com/onecab/onecab/internal/intake"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/server/intake"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
+	"github.com/onecab/onecab/internal/trust/auth"
+	"github.com/onecab/onecab/internal/wire/apierror"
+	"github.com/onecab/onecab/internal/wire/transport"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )
@@ -90,7 +91,7 @@ func TestWhatCallersMayHold(t *testing.T) {
 	})
 	run("a token is checked before a gRPC request, which has a deadline", func(t *testing.T) {
 		for token, want := range map[string]codes.Code{"bad": codes.Unauthenticated, c.Tokens.Backend: codes.Canceled} {
-			call, err := dialGRPC(t, at.GRPC, grpc.WithPerRPCCredentials(auth.Bearer(token))).
+			call, err := dialGRPC(t, at.GRPC, grpc.WithPerRPCCredentials(transport.Bearer(token))).
 				NewStream(tc.Context(t), &grpc.StreamDesc{ClientStreams: true}, onecabv1.BookingService_BookRide_FullMethodName)
 			require.NoError(t, err)
 			require.Equal(t, want, status.Code(call.RecvMsg(&onecabv1.BookRideResponse{})))
@@ -123,7 +124,7 @@ func TestWhatCallersMayHold(t *testing.T) {
 		require.NotErrorIs(t, err, net.ErrClosed)
 	})
 	run("huge headers are refused", func(t *testing.T) {
-		_, err := grpc_health_v1.NewHealthClient(dialGRPC(t, at.GRPC, grpc.WithPerRPCCredentials(auth.Bearer(strings.Repeat("x", 100_000))))).
+		_, err := grpc_health_v1.NewHealthClient(dialGRPC(t, at.GRPC, grpc.WithPerRPCCredentials(transport.Bearer(strings.Repeat("x", 100_000))))).
 			Check(tc.Context(t), &grpc_health_v1.HealthCheckRequest{})
 		require.Error(t, err)
 	})

@@ -23,12 +23,12 @@ import (
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/resolver/manual"
 
-	"github.com/onecab/onecab/internal/auth"
-	"github.com/onecab/onecab/internal/child"
-	"github.com/onecab/onecab/internal/httpapi"
-	"github.com/onecab/onecab/internal/intake"
-	"github.com/onecab/onecab/internal/rediscover"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/lab/child"
+	"github.com/onecab/onecab/internal/server/httpapi"
+	"github.com/onecab/onecab/internal/server/intake"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
+	"github.com/onecab/onecab/internal/trust/auth"
+	"github.com/onecab/onecab/internal/wire/transport"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -119,6 +119,6 @@ func TestAHealthyClientLooksForNewNodes(t *testing.T) {
 	var looked atomic.Int32
 	names := manual.NewBuilderWithScheme("names")
 	names.ResolveNowCallback = func(resolver.ResolveNowOptions) { looked.Add(1) }
-	dialGRPC(t, "names:///nodes", grpc.WithResolvers(rediscover.Every(quickPulse, names))).Connect()
+	dialGRPC(t, "names:///nodes", grpc.WithResolvers(transport.Every(quickPulse, names))).Connect()
 	tc.Await(t, func(t *assert.CollectT) { require.Greater(t, looked.Load(), int32(1)) })
 }

@@ -13,12 +13,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/dbfault"
-	"github.com/onecab/onecab/internal/fleet"
-	"github.com/onecab/onecab/internal/redisurl"
-	tc "github.com/onecab/onecab/internal/testcluster"
-	"github.com/onecab/onecab/internal/testdb"
-	"github.com/onecab/onecab/internal/wake"
+	"github.com/onecab/onecab/internal/base/wake"
+	"github.com/onecab/onecab/internal/lab/dbfault"
+	"github.com/onecab/onecab/internal/region/fleet"
+	"github.com/onecab/onecab/internal/region/redisurl"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
+	"github.com/onecab/onecab/internal/testkit/testdb"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 

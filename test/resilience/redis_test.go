@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/child"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/lab/child"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 )
 
 // server is a real Redis that can be killed and started again, empty.

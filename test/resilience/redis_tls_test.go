@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	tc "github.com/onecab/onecab/internal/testcluster"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 )
 
 // serveTLS returns the settings of a server that also speaks TLS, with a certificate

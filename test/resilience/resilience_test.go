@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/booking"
-	"github.com/onecab/onecab/internal/cluster"
-	"github.com/onecab/onecab/internal/simulate"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/config/cluster"
+	"github.com/onecab/onecab/internal/core/booking"
+	"github.com/onecab/onecab/internal/lab/replay"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -20,16 +20,16 @@ func TestMain(m *testing.M) { tc.Main(m) }
 
 // underLoad runs whole rides through the Go client while each fault happens in turn.
 // It requires that every ride completes, with one driver, who had no other meanwhile.
-func underLoad(t *testing.T, c *tc.Cluster, through *cluster.Cluster, faults ...func()) simulate.Tally {
+func underLoad(t *testing.T, c *tc.Cluster, through *cluster.Cluster, faults ...func()) replay.Tally {
 	const ridesPerFault = 40
 	cities, err := c.Cities(tc.Context(t))
 	require.NoError(t, err)
-	rides := make([]simulate.Ride, ridesPerFault*(len(faults)+2))
+	rides := make([]replay.Ride, ridesPerFault*(len(faults)+2))
 	for i := range rides {
 		at := tc.Place("bom", float64(i%20*50))
-		rides[i] = simulate.Ride{City: cities[0], Pickup: at, Dropoff: at, Start: time.Unix(0, 0).Add(time.Duration(i) * 50 * time.Millisecond), Duration: 300 * time.Millisecond}
+		rides[i] = replay.Ride{City: cities[0], Pickup: at, Dropoff: at, Start: time.Unix(0, 0).Add(time.Duration(i) * 50 * time.Millisecond), Duration: 300 * time.Millisecond}
 	}
-	traffic, ended, over := simulate.New(through, 1), make(chan struct{}, len(rides)), make(chan struct{})
+	traffic, ended, over := replay.New(through, 1), make(chan struct{}, len(rides)), make(chan struct{})
 	go func() {
 		defer close(over)
 		assert.NoError(t, traffic.Run(t.Context(), rides, func() { ended <- struct{}{} }))

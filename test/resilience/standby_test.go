@@ -9,12 +9,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/onecab/onecab/internal/booking"
-	"github.com/onecab/onecab/internal/embedded"
-	"github.com/onecab/onecab/internal/health"
-	"github.com/onecab/onecab/internal/payment/sandbox"
-	"github.com/onecab/onecab/internal/replication"
-	tc "github.com/onecab/onecab/internal/testcluster"
+	"github.com/onecab/onecab/internal/core/booking"
+	"github.com/onecab/onecab/internal/lab/embedded"
+	"github.com/onecab/onecab/internal/lab/sandbox"
+	"github.com/onecab/onecab/internal/mesh/replication"
+	"github.com/onecab/onecab/internal/region/health"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )

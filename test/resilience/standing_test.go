@@ -7,12 +7,13 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 
-	"github.com/onecab/onecab/internal/apierror"
-	"github.com/onecab/onecab/internal/auth"
-	"github.com/onecab/onecab/internal/booking"
-	"github.com/onecab/onecab/internal/peerv1"
-	tc "github.com/onecab/onecab/internal/testcluster"
-	"github.com/onecab/onecab/internal/topology"
+	"github.com/onecab/onecab/internal/config/topology"
+	"github.com/onecab/onecab/internal/core/booking"
+	tc "github.com/onecab/onecab/internal/testkit/testcluster"
+	"github.com/onecab/onecab/internal/trust/auth"
+	"github.com/onecab/onecab/internal/wire/apierror"
+	"github.com/onecab/onecab/internal/wire/peerv1"
+	"github.com/onecab/onecab/internal/wire/transport"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -26,7 +27,7 @@ func TestARemovedRegionIsRefused(t *testing.T) {
 	for _, name := range []string{tc.Europe, tc.India} {
 		token, err := c.Dir.Token(auth.Peer, name)
 		require.NoError(t, err)
-		conn := dialGRPC(t, c.Node(tc.India).Listen.Peer, grpc.WithPerRPCCredentials(auth.Bearer(token)))
+		conn := dialGRPC(t, c.Node(tc.India).Listen.Peer, grpc.WithPerRPCCredentials(transport.Bearer(token)))
 		_, pinged := peerv1.NewPeerServiceClient(conn).Ping(ctx, &peerv1.PingRequest{})
 		_, forwarded := onecabv1.NewBookingServiceClient(conn).BookRide(ctx, tc.Request("bom", "forwarded", "key"))
 		log, err := peerv1.NewPeerServiceClient(conn).Follow(ctx, &peerv1.FollowRequest{})

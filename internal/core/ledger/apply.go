@@ -1,0 +1,205 @@
+package ledger
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/onecab/onecab/internal/core/booking"
+)
+
+// AlarmUnreadable is the kind of alarm for a peer's data that had to be skipped.
+const AlarmUnreadable = "UNREADABLE_RECORD"
+
+// pagePatience is how long after its last page a fetch counts as abandoned.
+const pagePatience = 10 * time.Second
+
+// Apply applies records of other regions' logs, and moves their cursors.
+type Apply struct {
+	records []Record
+	news    []News
+}
+
+// NewApply decodes records, so that the work is done before the log is locked.
+func NewApply(records []Record) *Apply {
+	c := &Apply{records: records, news: make([]News, len(records))}
+	for i, r := range records {
+		c.news[i] = ReadNews(r.Payload)
+	}
+	return c
+}
+
+func (c *Apply) want(tx *txn) {
+	for _, news := range c.news {
+		tx.wantNews(news)
+	}
+}
+
+func (c *Apply) run(tx *txn) error {
+	for i, r := range c.records {
+		at := tx.Cursors[r.Region]
+		switch {
+		case r.Region == tx.Name, r.At.Compare(at) <= 0:
+			continue // another node, or a fetch, was quicker
+		case r.At.Incarnation != at.Incarnation, r.At.Position != at.Position+1:
+			return ErrBehind
+		case r.PreviousTag != at.Tag:
+			return fmt.Errorf("%s: %w", r.Region, ErrDiverged)
+		}
+		tx.absorbNews(c.news[i], fmt.Sprintf("%s/%d", r.Region, r.At.Position), trailTo(r.Region, r.At))
+		for _, t := range c.news[i].Tenures {
+			tx.heal(r.Region, t)
+		}
+		tx.append(r)
+	}
+	return nil
+}
+
+// Absorb takes in one page of all that a peer holds.
+type Absorb struct {
+	From string
+	News News
+	// Record names the log record that the news came in, if it came in no page.
+	Record string
+
+	Fresh int // versions that the region did not have
+}
+
+func (c *Absorb) want(tx *txn) { tx.wantNews(c.News) }
+
+func (c *Absorb) run(tx *txn) error {
+	if c.Record == "" {
+		tx.fetchUntil(c.From, tx.now.Add(pagePatience))
+	}
+	c.Fresh = tx.absorbNews(c.News, cmp.Or(c.Record, c.From), nil)
+	return nil
+}
+
+// Adopt follows the last Absorb. The region now holds all that the peer did, so
+// it may take over the peer's cursors.
+type Adopt struct {
+	needsNoEntries
+	From    string
+	Cursors Cursors
+	Tenures []Tenure // those that the peer knew when it took the cursors
+	// Partial says that no fetch of everything ends here.
+	Partial bool
+}
+
+func (c *Adopt) run(tx *txn) error {
+	if !c.Partial {
+		tx.fetchUntil(c.From, time.Time{})
+	}
+	for region, theirs := range c.Cursors {
+		if region != tx.Name && theirs.Compare(tx.Cursors[region]) > 0 {
+			tx.moveCursor(region, theirs)
+		}
+	}
+	for _, t := range c.Tenures {
+		tx.heal(c.From, t)
+	}
+	return nil
+}
+
+func (tx *txn) fetchUntil(peer string, t time.Time) {
+	tx.Fetching, tx.changes.Fetching = tx.Fetching.with(peer, t), tx.changes.Fetching.with(peer, t)
+}
+
+func (tx *txn) isFetching() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(tx.Fetching)), tx.now.Before)
+}
+
+func (tx *txn) hasUnfinishedFetch() bool {
+	for peer, until := range tx.Fetching {
+		if peer != tx.Name && !until.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
+// Fetches says until when the fetch of everything from each peer counts as under way.
+// The time is zero once a fetch has finished.
+type Fetches map[string]time.Time
+
+func (f Fetches) with(peer string, until time.Time) Fetches {
+	changed := Fetches{}
+	maps.Copy(changed, f)
+	changed[peer] = until
+	return changed
+}
+
+func (tx *txn) wantNews(news News) {
+	for _, b := range news.Versions {
+		tx.wantBooking(b.ID)
+		tx.wantNeighbours(b)
+	}
+}
+
+func (tx *txn) absorbNews(news News, source string, record Trail) (fresh int) {
+	for _, t := range news.Tenures {
+		tx.learn(t)
+	}
+	for _, b := range news.Versions {
+		if tx.absorb(b, record) {
+			fresh++
+			if record == nil {
+				tx.noteUnlogged(b)
+			}
+		}
+	}
+	maps.Copy(tx.changes.encoded, news.encoded)
+	tx.changes.Conflicts = append(tx.changes.Conflicts, news.Conflicts...)
+	if len(news.Flaws) > 0 {
+		message := fmt.Sprintf("%d of its items were skipped; the first: %v", len(news.Flaws), news.Flaws[0])
+		tx.changes.Alarms = append(tx.changes.Alarms, Alarm{AlarmUnreadable, source, message})
+	}
+	return fresh
+}
+
+// absorb takes in a version written elsewhere, and reports whether it was news.
+// It judges nothing: a booking that looks active now may end further down the log.
+func (tx *txn) absorb(b *booking.Booking, record Trail) bool {
+	s := tx.find(b.ID)
+	if s == nil {
+		s = &slot{}
+	} else if slices.ContainsFunc(s.Versions(), func(known *booking.Booking) bool { return known.Supersedes(b) }) {
+		return false
+	}
+	// Only a successor replaces the version in use, however far a rival has come. An
+	// owner that wrote on two sides of a fork would count one write twice, and the
+	// revisions that clients see would go back.
+	s.Rivals = slices.DeleteFunc(slices.Clone(s.Rivals), b.Supersedes)
+	if s.Booking == nil || b.Supersedes(s.Booking) {
+		s.Entry = Entry{Booking: b, Rivals: s.Rivals, Trail: s.Trail}
+	} else {
+		s.Rivals = append(s.Rivals, b)
+	}
+	s.Trail = s.Trail.then(record)
+	tx.touch(s)
+	for _, other := range tx.neighbours(s) {
+		if other.Admitted && !other.Contested {
+			other.Contested = true
+			tx.touch(other)
+		}
+	}
+	return true
+}
+
+// neighbours returns the other active bookings of s's rider, and the other cabs
+// of its driver.
+func (tx *txn) neighbours(s *slot) (others []*slot) {
+	if s.Booking.IsActive() {
+		others = tx.activeOf(s.Booking.Rider())
+	}
+	if s.Booking.IsCab() {
+		others = append(others, tx.cabsOf(s.Booking.Driver())...)
+	}
+	return slices.DeleteFunc(others, func(other *slot) bool { return other == s })
+}
+
+func (tx *txn) cabsOf(driver string) []*slot {
+	return where(tx.engaging(driver), (*booking.Booking).IsCab)
+}

@@ -1,0 +1,69 @@
+package ledger
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/onecab/onecab/internal/core/booking"
+)
+
+// maxPatience is the longest that a booking in doubt waits for a silent region.
+const maxPatience = 15 * time.Second
+
+// ErrMidReplay means that a log is still being replayed, so it is too early to judge.
+var ErrMidReplay = errors.New("a peer's log is in the middle of a replay")
+
+// Horizon is what a region has heard from each peer, after it found some bookings
+// unsettled and before it judges them.
+type Horizon struct {
+	// Heads are what peers reported. Their logs must be applied that far.
+	Heads Cursors
+	// Silent are the numbers of the other peers. What is held of their logs may stop
+	// anywhere, however it came: by a stream that broke, a relay or a page.
+	Silent []int32
+}
+
+// Reached reports whether a region with these cursors has applied all that was reported.
+func (h Horizon) Reached(cursors Cursors) bool {
+	for region, head := range h.Heads {
+		if cursors[region].Compare(head) < 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// doubts reports whether a booking that looks active may have ended in writes that
+// cannot be had just now. Such a booking wins no verdict.
+func (h Horizon) doubts(tx *txn, s *slot) bool {
+	return len(h.Silent) > 0 && h.isHearsay(tx, s) || tx.forgotEndOf(s)
+}
+
+func (h Horizon) isHearsay(tx *txn, s *slot) bool {
+	owner := tx.Tenures[s.Booking.ID.City].Epoch.RegionNumber()
+	return slices.ContainsFunc(s.Versions(), func(b *booking.Booking) bool {
+		if s.Admitted && b == s.Booking {
+			return false
+		}
+		// In another region's city only the owner's own word will do: it may have read
+		// more of a silent log than this region has.
+		writer := b.Change.Epoch.RegionNumber()
+		return slices.Contains(h.Silent, writer) || owner != tx.Number && writer != owner
+	})
+}
+
+// forgotEndOf reports whether a restored region's fetch broke off after it brought
+// back a booking that the region made later than s, and would not have while s stood.
+func (tx *txn) forgotEndOf(s *slot) bool {
+	return tx.hasUnfinishedFetch() && slices.ContainsFunc(tx.neighbours(s), func(other *slot) bool {
+		b := other.Booking
+		return !other.Admitted && b.Created.After(s.Booking.Created) &&
+			b.CreatedEpoch.RegionNumber() == tx.Number && s.Booking.CreatedEpoch.RegionNumber() == tx.Number && b.Rider() == s.Booking.Rider()
+	})
+}
+
+// patience leaves a ride that waits behind a booking in doubt most of its time.
+func (r *Region) patience(id booking.ID) time.Duration {
+	return min(r.limits(id).Matching/8, maxPatience)
+}

@@ -1,0 +1,66 @@
+package ownership
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/status"
+
+	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/mesh/peer"
+	"github.com/onecab/onecab/internal/wire/peerv1"
+)
+
+// nodesAsked is how many of a target's nodes are asked for their topology. Calls to a
+// region go to its nodes in turn, and they differ while they are restarted one by one.
+const nodesAsked = 16
+
+// requireCity refuses a region that would own a city and book no ride in it.
+func requireCity(digests map[string]string, region, city string) error {
+	if _, has := digests[city]; !has {
+		return refuse("the topology of %s lacks %s: add the city, and restart all the region's nodes; nothing has changed", region, city)
+	}
+	return nil
+}
+
+func (m *Mover) requireCityHere(t ledger.Tenure) error {
+	if t.Owner == m.Store.Region() { // so there is nothing to take
+		return nil
+	}
+	return requireCity(m.Mesh.CityDigests(), m.Store.Region(), t.City)
+}
+
+func requireCityAt(ctx context.Context, to *peer.Peer, city string) error {
+	client, reachable := to.Client()
+	if !reachable {
+		return unreachable(to)
+	}
+	ctx, cancel := context.WithTimeout(ctx, peer.Silence)
+	defer cancel()
+	var (
+		asking   errgroup.Group
+		failures [nodesAsked]error
+	)
+	for i := range failures {
+		asking.Go(func() error {
+			report, err := client.Ping(ctx, &peerv1.PingRequest{})
+			if failures[i] = err; err != nil {
+				return nil //nolint:nilerr // a node that is sick or stopping takes no rides either
+			}
+			return requireCity(report.GetCityDigests(), to.Name, city)
+		})
+	}
+	if err := asking.Wait(); err != nil || slices.Contains(failures[:], nil) {
+		return err
+	}
+	return notReady(to, failures[0])
+}
+
+func unreachable(to *peer.Peer) error {
+	return refuse("%s is unreachable from the city's owner; nothing has changed", to.Name)
+}
+
+func notReady(to *peer.Peer, cause error) error {
+	return refuse("%s is not ready to take the city: %s; nothing has changed", to.Name, status.Convert(cause).Message())
+}

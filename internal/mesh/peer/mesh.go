@@ -1,0 +1,151 @@
+package peer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/onecab/onecab/internal/base/wake"
+	"github.com/onecab/onecab/internal/config/topology"
+	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/mesh/link"
+	"github.com/onecab/onecab/internal/region/store"
+	"github.com/onecab/onecab/internal/trust/keyring"
+	"github.com/onecab/onecab/internal/wire/apierror"
+	"github.com/onecab/onecab/internal/wire/peerv1"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+var (
+	// ErrUnreachable means that a peer has been silent for too long.
+	ErrUnreachable = errors.New("the peer is unreachable")
+	// ErrNotReady means that the region may not yet speak with its peers.
+	ErrNotReady = errors.New("the region is applying the deadlines that passed while it was down")
+)
+
+// Mesh is a node's peers.
+type Mesh struct {
+	Peers []*Peer
+
+	self    *topology.Region
+	numbers map[string]int32
+	digests map[string]string
+	store   *store.Store
+	cuts    *link.Cuts
+	hub     *wake.Hub
+	keys    *keyring.Keyring
+	ready   func() bool
+	report  func() *onecabv1.Node
+	started time.Time
+
+	keeping   sync.Mutex
+	unstored  atomic.Pointer[[]ledger.Tenure]
+	strangers strangers
+}
+
+// NewMesh returns the peers of the store's region. While ready is false, the
+// region tells them nothing but this node's report, and stores nothing from them.
+func NewMesh(t *topology.Topology, s *store.Store, cuts *link.Cuts, hub *wake.Hub, keys *keyring.Keyring, ready func() bool, report func() *onecabv1.Node) *Mesh {
+	m := &Mesh{
+		self: t.Region(s.Region()), numbers: map[string]int32{}, digests: map[string]string{},
+		store: s, cuts: cuts, hub: hub, keys: keys, ready: ready, report: report, started: s.Now(),
+	}
+	for _, r := range t.Regions {
+		if m.numbers[r.Name] = r.Number; r.Name != s.Region() {
+			m.Peers = append(m.Peers, &Peer{Region: r, mesh: m, tried: make(chan struct{}), callers: map[string]caller{}})
+		}
+	}
+	for _, c := range t.Cities {
+		m.digests[c.ID] = c.Digest()
+	}
+	return m
+}
+
+// Run keeps the peers connected until ctx ends.
+func (m *Mesh) Run(ctx context.Context) { m.Each(func(p *Peer) { p.run(ctx) }) }
+
+// Each runs fn for all peers at once, and waits for them.
+func (m *Mesh) Each(fn func(*Peer)) {
+	var wg sync.WaitGroup
+	for _, p := range m.Peers {
+		wg.Go(func() { fn(p) })
+	}
+	wg.Wait()
+}
+
+// AwaitFirstPings returns once Run has tried each peer, and the region has learned
+// the tenures of those that answer. Before that a reachable peer would pass for an
+// unreachable one, and a former owner would serve a city that it has lost.
+func (m *Mesh) AwaitFirstPings() {
+	m.Each(func(p *Peer) {
+		<-p.tried
+		// The first answer may have come before the region was ready to learn. A ping
+		// ends within Silence.
+		_ = p.Announce(context.Background())
+	})
+}
+
+// Peer returns the peer with a name, or nil.
+func (m *Mesh) Peer(name string) *Peer {
+	if i := slices.IndexFunc(m.Peers, func(p *Peer) bool { return p.Name == name }); i >= 0 {
+		return m.Peers[i]
+	}
+	return nil
+}
+
+// Ready fails with ErrNotReady while the region must not speak with its peers.
+func (m *Mesh) Ready() error {
+	if !m.ready() {
+		return ErrNotReady
+	}
+	return nil
+}
+
+// Answer replies to a peer's ping. A node that cannot commit refuses it, so that its peers
+// wait for it in no barrier and answer from their copies. Its own pings say why.
+func (m *Mesh) Answer(ctx context.Context, from *Peer, req *peerv1.PingRequest) (*peerv1.PingResponse, error) {
+	from.noteCaller(req.GetNode())
+	if err := cmp.Or(m.Learn(ctx, ledger.TenuresFromWire(req.GetTenures())...), m.Ready()); err != nil {
+		return nil, err
+	}
+	if problem := m.store.CommitProblem(); problem != "" {
+		return nil, apierror.New(apierror.Unavailable, "it cannot commit: "+problem)
+	}
+	state, err := m.store.Glance(ctx)
+	return &peerv1.PingResponse{
+		Cursors:       state.Cursors.Wire(),
+		Tenures:       ledger.TenuresToWire(state.Tenures.Sorted()),
+		RegionNumbers: m.numbers,
+		CityDigests:   m.digests,
+		Time:          m.store.Now().UnixMicro(),
+	}, err
+}
+
+// ClockAhead returns how far this region's clock is ahead of the one with a number. Less
+// than a second, which a slow link cannot tell from none, is 0.
+func (m *Mesh) ClockAhead(regionNumber int32) time.Duration {
+	for _, p := range m.Peers {
+		if p.Number == regionNumber && p.ClockAhead().Abs() >= time.Second {
+			return -p.ClockAhead()
+		}
+	}
+	return 0
+}
+
+// Number returns the region's number for a new epoch. It fails if a peer knows
+// another region by it: the two could then write under one epoch.
+func (m *Mesh) Number() (int32, error) {
+	for _, p := range m.Peers {
+		for name, number := range p.Status().Report.GetRegionNumbers() {
+			if number == m.self.Number && name != m.self.Name {
+				return 0, fmt.Errorf("%s may take no city: %s has its number, %d, in the topology of %s", m.self.Name, name, number, p.Name)
+			}
+		}
+	}
+	return m.self.Number, nil
+}

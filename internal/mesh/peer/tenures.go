@@ -1,0 +1,70 @@
+package peer
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/onecab/onecab/internal/base/wake"
+	"github.com/onecab/onecab/internal/core/ledger"
+)
+
+// Tenures returns the tenures to route by, which the caller must not change: the stored
+// ones, and any news that the region has been unable to store.
+func (m *Mesh) Tenures() ledger.Tenures {
+	stored, unstored := m.store.Tenures(), m.unstored.Load()
+	if unstored == nil {
+		return stored
+	}
+	news := higher(*unstored, stored)
+	if len(news) == 0 {
+		m.unstored.CompareAndSwap(unstored, nil)
+		return stored
+	}
+	known := maps.Clone(stored)
+	for _, t := range news {
+		known[t.City] = t
+	}
+	return known
+}
+
+func higher(tenures []ledger.Tenure, than ledger.Tenures) []ledger.Tenure {
+	return slices.DeleteFunc(slices.Clone(tenures), func(t ledger.Tenure) bool { return !t.Valid() || t.Epoch <= than[t.City].Epoch })
+}
+
+// Learn stores those of some tenures that are higher than the stored ones. If it cannot,
+// the node still routes by them, so that a sick region passes on the calls of a city that
+// was taken from it.
+func (m *Mesh) Learn(ctx context.Context, tenures ...ledger.Tenure) error {
+	news := higher(tenures, m.store.Tenures())
+	if len(news) == 0 {
+		return nil
+	}
+	err := m.Ready()
+	if err == nil {
+		err = m.store.Do(ctx, &ledger.Learn{Tenures: news})
+	}
+	if err == nil {
+		err = m.store.RefreshTenures(ctx) // in case another node stored them first
+	}
+	if err != nil {
+		m.keepUnstored(news)
+	}
+	return err
+}
+
+func (m *Mesh) keepUnstored(tenures []ledger.Tenure) {
+	m.keeping.Lock()
+	defer m.keeping.Unlock()
+	known := maps.Clone(m.Tenures())
+	// The region serves a city only once its database says so.
+	news := slices.DeleteFunc(higher(tenures, known), func(t ledger.Tenure) bool { return t.Owner == m.self.Name })
+	if len(news) == 0 {
+		return
+	}
+	for _, t := range news {
+		known[t.City] = t
+	}
+	m.unstored.Store(new(higher(known.Sorted(), m.store.Tenures())))
+	m.hub.NotifyHere(wake.Routes)
+}

@@ -1,0 +1,107 @@
+package replication
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/mesh/peer"
+	"github.com/onecab/onecab/internal/trust/auth"
+	"github.com/onecab/onecab/internal/wire/peerv1"
+)
+
+// fetchSilence is generous: a fetch has no heartbeats, and reads cold pages.
+const fetchSilence = 10 * time.Second
+
+// Fetch applies what a peer holds from beyond our cursors, whoever wrote it, or
+// all that it holds. It returns how many versions were news, if it came to pages.
+func (r *Replicator) Fetch(ctx context.Context, p *peer.Peer, everything bool) (fresh int, err error) {
+	client, reachable := p.Client()
+	if !reachable {
+		return 0, peer.ErrUnreachable
+	}
+	state, err := r.store.State(ctx)
+	if err != nil {
+		return 0, err
+	}
+	open := func(ctx context.Context) (grpc.ServerStreamingClient[peerv1.FetchResponse], error) {
+		return client.Fetch(ctx, &peerv1.FetchRequest{Cursors: state.Cursors.Wire(), Everything: everything})
+	}
+	var tenures []ledger.Tenure
+	err = receive(ctx, fetchSilence, open, func(m *peerv1.FetchResponse) error {
+		switch {
+		case len(m.GetPage()) > 0:
+			news := ledger.ReadNews(m.GetPage())
+			n, err := r.absorb(ctx, ledger.Absorb{From: p.Name}, news)
+			fresh, tenures = fresh+n, append(tenures, news.Tenures...)
+			return err
+		case len(m.GetCursors()) > 0:
+			return r.commit(ctx, &ledger.Adopt{From: p.Name, Cursors: ledger.CursorsFromWire(m.GetCursors()), Tenures: tenures})
+		default:
+			return r.apply(ctx, decode(m.GetRecords()))
+		}
+	})
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return fresh, err
+}
+
+// ServeFetch answers a peer's Fetch.
+func (r *Replicator) ServeFetch(req *peerv1.FetchRequest, stream grpc.ServerStreamingServer[peerv1.FetchResponse]) error {
+	ctx := stream.Context()
+	stream = impatient[peerv1.FetchResponse]{stream, readerSilence}
+	state, err := r.store.State(ctx)
+	if err != nil {
+		return err
+	}
+	if !req.GetEverything() {
+		if err := r.sendRecords(stream, ledger.CursorsFromWire(req.GetCursors()), state.Cursors); !errors.Is(err, ledger.ErrBehind) {
+			return toWire(err)
+		}
+	}
+	sendPage := func(page []byte) error { return stream.Send(&peerv1.FetchResponse{Page: page}) }
+	if err := r.store.Everything(ctx, sendPage); err != nil {
+		return err
+	}
+	// The tenures come last: a caller must hold a city's bookings before it hears
+	// that the city is its own.
+	tenures, err := proto.Marshal(&peerv1.Payload{Tenures: ledger.TenuresToWire(state.Tenures.Sorted())})
+	if err != nil {
+		return err
+	}
+	if err := sendPage(tenures); err != nil {
+		return err
+	}
+	return stream.Send(&peerv1.FetchResponse{Cursors: state.Cursors.Wire()})
+}
+
+// sendRecords sends each log but the caller's own, from its cursor to ours.
+func (r *Replicator) sendRecords(stream grpc.ServerStreamingServer[peerv1.FetchResponse], theirs, ours ledger.Cursors) error {
+	ctx := stream.Context()
+	for region, head := range ours {
+		if region == auth.Caller(ctx).Subject {
+			continue
+		}
+		// Our own log is read at least once, which shows if the caller is ahead of it.
+		for at, check := theirs[region], region == r.store.Region(); check || at.Compare(head) < 0; check = false {
+			records, err := r.store.Records(ctx, region, at)
+			if err != nil {
+				return err
+			}
+			if len(records) == 0 {
+				break
+			}
+			if err := stream.Send(&peerv1.FetchResponse{Records: ledger.RecordsToWire(records)}); err != nil {
+				return err
+			}
+			at = records[len(records)-1].At
+		}
+	}
+	return nil
+}

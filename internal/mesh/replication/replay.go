@@ -1,0 +1,66 @@
+package replication
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/onecab/onecab/internal/base/wake"
+	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/mesh/peer"
+)
+
+// replayStall is how long a peer that answers pings may leave its log standing
+// before it counts as silent. It outlasts a change of the node that follows the log.
+const replayStall = 5 * time.Second
+
+// Replay applies each peer's log up to the head that it reports now, for as long as
+// that makes progress, and returns the horizon that was thereby reached.
+func (r *Replicator) Replay(ctx context.Context) (ledger.Horizon, error) {
+	horizon := ledger.Horizon{Heads: ledger.Cursors{}}
+	state, err := r.store.State(ctx)
+	if err != nil {
+		return horizon, err
+	}
+	var mu sync.Mutex
+	r.mesh.Each(func(p *peer.Peer) {
+		head, heard := r.replay(ctx, p)
+		if heard {
+			_ = r.relayLostTails(ctx, p, state) // what stays missing is in doubt
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if heard {
+			horizon.Heads[p.Name] = head
+		} else {
+			horizon.Silent = append(horizon.Silent, p.Number)
+		}
+	})
+	return horizon, ctx.Err()
+}
+
+// replay reports false if the peer's log cannot be had.
+func (r *Replicator) replay(ctx context.Context, p *peer.Peer) (head ledger.Cursor, heard bool) {
+	heard = r.persist(ctx, p, func(ctx context.Context) (err error) {
+		head, err = askHead(ctx, p, nil)
+		return err
+	})
+	return head, heard && r.persist(ctx, p, func(ctx context.Context) error { return r.store.AwaitCursor(ctx, p.Name, head) })
+}
+
+// persist repeats a step until it succeeds, while the peer's log is being applied.
+func (r *Replicator) persist(ctx context.Context, p *peer.Peer, step func(context.Context) error) bool {
+	var at ledger.Cursor
+	for moved := time.Now(); p.Conn() != nil && !r.isDiverged(p) && time.Since(moved) < replayStall; {
+		attempt, cancel := context.WithTimeout(ctx, peer.Silence)
+		err := step(attempt)
+		cancel()
+		if err == nil || wake.Sleep(ctx, retryPause) != nil {
+			return err == nil
+		}
+		if now, err := r.store.Cursor(ctx, p.Name); err == nil && now != at {
+			at, moved = now, time.Now()
+		}
+	}
+	return false
+}

@@ -1,0 +1,161 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/onecab/onecab/internal/base/batch"
+	"github.com/onecab/onecab/internal/base/telemetry"
+	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/postgres"
+)
+
+// ErrOutcomeUnknown means that a commit failed in a way that may have taken effect.
+var ErrOutcomeUnknown = errors.New("the database did not confirm the write")
+
+const (
+	commitAttempts = 3
+	// commitTimeout is for the first attempt, and outlasts the wait for the lock. Each
+	// further one gets twice as long, in case the batch is just slow.
+	commitTimeout = 3500 * time.Millisecond
+	// disownTimeout is for the commit that gives a city up, which rewrites each of its
+	// open bookings. Were it never to finish, the region could never be fenced.
+	disownTimeout = 10 * time.Minute
+)
+
+// The database ends a node that freezes between its two round trips. One that
+// freezes within a round trip is ended by the next node that needs the lock.
+const (
+	evictFrozen = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+		WHERE backend_xid = (SELECT xmax FROM cursors WHERE own)
+		AND wait_event_type = 'Client' AND query_start < now() - interval '2s'`
+	lockNotAvailable = "55P03"
+)
+
+// Try commits a caller's command, or fails at once with batch.ErrFull. It returns
+// only after the commit. If it fails, the command's results must not be read.
+func (s *Store) Try(ctx context.Context, c ledger.Command) error {
+	_, end := telemetry.Span(ctx, "commit")
+	priority := batch.Normal
+	if isBook(c) { // rides under way come first
+		priority = batch.Deferrable
+	}
+	err := s.commands.Do(ctx, priority, c)
+	end(err)
+	return err
+}
+
+// Do is Try for the region's own work, which goes first and is never refused.
+func (s *Store) Do(ctx context.Context, c ledger.Command) error {
+	return s.commands.Do(ctx, batch.Internal, c)
+}
+
+// DoAll is Do for several commands, which run in order. Each has its own error.
+func (s *Store) DoAll(ctx context.Context, commands []ledger.Command) []error {
+	return s.commands.DoAll(ctx, commands)
+}
+
+// commitBatch commits what it can. Running a command twice is safe, so a failed
+// commit is simply tried again.
+func (s *Store) commitBatch(ctx context.Context, commands []ledger.Command, errs []error) {
+	err := s.guardWrites()
+	if err == nil {
+		err = s.commitOrHalve(ctx, commands, errs)
+	}
+	if err != nil {
+		for i := range errs {
+			errs[i] = err
+		}
+	}
+}
+
+func (s *Store) commitOrHalve(ctx context.Context, commands []ledger.Command, errs []error) (err error) {
+	for attempt := 0; attempt == 0 || attempt < commitAttempts && s.guardWrites() == nil; attempt++ {
+		if err = s.commit(ctx, commitTimeout<<attempt, commands, errs); err == nil {
+			return nil
+		}
+		if half := len(commands) / 2; half > 0 && BlamesData(err) {
+			s.commitBatch(ctx, commands[:half], errs[:half])
+			s.commitBatch(ctx, commands[half:], errs[half:])
+			return nil
+		}
+		if postgres.SQLState(err) == lockNotAvailable {
+			s.evictFrozenNode(ctx)
+		}
+	}
+	if !BlamesData(err) {
+		s.failedCommit.Store(&failedCommit{err, time.Now()})
+	}
+	s.logRarely.Do(func() { slog.Error("commit failed", "commands", len(commands), "error", err) })
+	return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
+}
+
+// BlamesData reports whether some command, not the database, is at fault.
+func BlamesData(err error) bool {
+	switch (postgres.SQLState(err) + "00")[:2] {
+	case "22", "23", "54": // bad data, a broken constraint, a limit exceeded
+		return true
+	}
+	return errors.Is(err, ledger.ErrUnreadable)
+}
+
+func (s *Store) evictFrozenNode(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	defer cancel()
+	tag, err := s.writes.Exec(ctx, evictFrozen)
+	slog.Warn("the log head stayed locked", "evicted", tag.RowsAffected(), "error", err)
+}
+
+// commit takes two round trips for a whole batch, lock and read, write and commit,
+// or one if it can guess what it would read.
+func (s *Store) commit(ctx context.Context, patience time.Duration, commands []ledger.Command, errs []error) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	timeout := time.AfterFunc(patience, cancel)
+	defer timeout.Stop()
+	conn, err := s.writes.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil { // which rolls back, and leaves a session that may be a former primary's
+			conn.Discard(ctx)
+		}
+		conn.Release()
+	}()
+
+	runOn := func(from source) error {
+		changes, results, err := s.region.Execute(from, commands)
+		if err != nil {
+			return err
+		}
+		if len(changes.Lost) > 0 {
+			timeout.Reset(disownTimeout)
+		}
+		w := &writing{changes, s.region.Name, s.region.Random()}
+		after, err := from.store(ctx, conn, w)
+		if err != nil {
+			return err
+		}
+		if s.last, s.last.state = after, changes.After; w.restamps() {
+			s.last.stamp = w.stamp
+			s.failedCommit.Store(nil)
+		}
+		s.last.memo.Follow(changes)
+		copy(errs, results)
+		s.announce(ctx, changes)
+		return nil
+	}
+	before := s.last
+	s.last = known{} // the batch changes that state in place, and may yet fail
+	if before.suggestsGuessing(commands) {
+		if err := runOn(&guess{known: before, databaseAhead: s.Clock.DatabaseAhead()}); !errors.Is(err, errWrongGuess) {
+			return err
+		}
+		before = known{}
+	}
+	return runOn(&locked{ctx, conn, before, onlyBooks(commands)})
+}

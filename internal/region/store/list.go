@@ -1,0 +1,133 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/onecab/onecab/internal/core/booking"
+	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
+)
+
+// EndOfTime is later than anything stored.
+var EndOfTime = time.Date(10000, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// Scope narrows a list by state.
+type Scope int
+
+// The scopes.
+const (
+	All Scope = iota
+	Active
+	InReview // only without a rider or driver
+	Unended  // Active and InReview
+)
+
+// Filter selects bookings. Its zero value selects all.
+type Filter struct {
+	Rider, Driver, City string
+	Scope               Scope
+	From                time.Time
+	// Before, BeforeID: only what sorts before a booking created then with that ID.
+	Before   time.Time
+	BeforeID booking.ID
+}
+
+// List reads bookings, newest first. The bookings of a rider, a driver or a city
+// are split over partial indexes; it takes a page from each and merges them.
+func (s *Store) List(ctx context.Context, f Filter, limit int) ([]ledger.Entry, error) {
+	// Conditions that only filter are written so that they match no index.
+	const (
+		filters = ` AND $1::text IN ('', rider) AND $2::text IN ('', CASE WHEN state > 1 THEN driver END) AND $3::text IN ('', city)
+			AND (active OR NOT $4) AND created_at >= $5 AND (created_at, digest) <= ($6, $7) AND (created_at, digest, city) < ($6, $7, $8)`
+		// In exactly an index's order, or a rider's whole history is read to be sorted.
+		partPage = ` ORDER BY created_at DESC, digest DESC FETCH FIRST ($9) ROWS WITH TIES`
+		page     = ` ORDER BY created_at DESC, digest DESC, city DESC LIMIT $9`
+	)
+	over, parts := f.parts()
+	for i, part := range parts {
+		parts[i] = `(SELECT * FROM bookings WHERE ` + part + filters + partPage + `)`
+	}
+	sql := fmt.Sprintf(`SELECT %s FROM %s, LATERAL (%s) AS b %s`, entryColumns, over, strings.Join(parts, ` UNION ALL `), page)
+	return collect(ctx, s, scanEntry, sql, f.Rider, f.Driver, f.City, f.Scope == Active,
+		f.From, cmp.Or(f.Before, EndOfTime), f.BeforeID.Digest, f.BeforeID.City, limit)
+}
+
+// parts returns the conditions that each match one index, and the rows to try them for.
+func (f Filter) parts() (over string, parts []string) {
+	const (
+		once   = `(SELECT) AS once`
+		cities = `(SELECT city AS id FROM tenures WHERE $3 IN ('', city)) AS c`
+
+		ridersActive, ridersInReview, ridersRest = `rider = $1 AND active`, `rider = $1 AND state + 0 = 5`, `rider = $1 AND NOT active`
+		// A ride under review still engages its driver.
+		driversOpen, driversRest = `driver = $2 AND engaged`, `driver = $2 AND NOT engaged`
+		active, inReview, ended  = `city = c.id AND state <= 4`, `city = c.id AND state = 5`, `city = c.id AND state >= 6`
+	)
+	switch {
+	case f.Rider != "":
+		return once, [][]string{All: {ridersActive, ridersRest}, Active: {ridersActive}, Unended: {ridersActive, ridersInReview}}[f.Scope]
+	case f.Driver != "":
+		return once, [][]string{All: {driversOpen, driversRest}, Active: {driversOpen}, Unended: {driversOpen}}[f.Scope]
+	default:
+		return cities, [][]string{All: {active, inReview, ended}, Active: {active}, InReview: {inReview}, Unended: {active, inReview}}[f.Scope]
+	}
+}
+
+// ConflictFilter selects conflicts. Its zero value selects all.
+type ConflictFilter struct {
+	City          string
+	NeedsOperator bool
+	From          time.Time
+	Before        time.Time
+	BeforeID      string
+}
+
+// Conflicts reads verdicts, newest first.
+func (s *Store) Conflicts(ctx context.Context, f ConflictFilter, limit int) ([]*onecabv1.Conflict, error) {
+	sql := `SELECT conflict FROM conflicts WHERE $1 IN ('', city) AND (decided_at, id) < ($2, $3) AND decided_at >= $5`
+	if f.NeedsOperator {
+		sql += ` AND needs_operator`
+	}
+	return collect(ctx, s, scanConflict, sql+` ORDER BY decided_at DESC, id DESC LIMIT $4`,
+		f.City, cmp.Or(f.Before, EndOfTime), f.BeforeID, limit, f.From)
+}
+
+// EachConflict visits all the verdicts that Conflicts would page through.
+func (s *Store) EachConflict(ctx context.Context, f ConflictFilter, visit func(*onecabv1.Conflict) error) error {
+	for {
+		conflicts, err := s.Conflicts(ctx, f, rowsAtOnce)
+		if err != nil || len(conflicts) == 0 {
+			return err
+		}
+		for _, c := range conflicts {
+			if err := visit(c); err != nil {
+				return err
+			}
+			f.Before, f.BeforeID = c.GetDecideTime().AsTime(), c.GetId()
+		}
+	}
+}
+
+// Conflict reads one verdict, or returns nil.
+func (s *Store) Conflict(ctx context.Context, id string) (*onecabv1.Conflict, error) {
+	found, err := collect(ctx, s, scanConflict, `SELECT conflict FROM conflicts WHERE id = $1`, id)
+	return cmp.Or(found...), err
+}
+
+func scanConflict(row pgx.CollectableRow) (*onecabv1.Conflict, error) {
+	var (
+		data []byte
+		c    onecabv1.Conflict
+	)
+	if err := row.Scan(&data); err != nil {
+		return nil, err
+	}
+	return &c, proto.Unmarshal(data, &c)
+}

@@ -1,0 +1,122 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype/zeronull"
+
+	"github.com/onecab/onecab/internal/base/wake"
+	"github.com/onecab/onecab/internal/core/booking"
+	"github.com/onecab/onecab/internal/core/ledger"
+)
+
+// State reads the region's tenures, cursors and unhealed splits.
+func (s *Store) State(ctx context.Context) (ledger.State, error) {
+	var (
+		b     pgx.Batch
+		state ledger.State
+	)
+	queueState(&b, &state)
+	err := s.reads.Send(ctx, &b)
+	return state, err
+}
+
+func queueState(b *pgx.Batch, state *ledger.State) {
+	// Cursors come first, so that the tenures are never older than they are.
+	queueCursors(b, state)
+	state.Tenures = ledger.Tenures{}
+	b.Queue(`SELECT city, epoch, owner, taken_from, since, frozen_until FROM tenures`).Query(func(rows pgx.Rows) error {
+		var t ledger.Tenure
+		fields := []any{&t.City, (*int32)(&t.Epoch), &t.Owner, &t.TakenFrom, &t.Since, (*zeronull.Timestamptz)(&t.FrozenUntil)}
+		_, err := pgx.ForEachRow(rows, fields, func() error { state.Tenures[t.City] = t; return nil })
+		return err
+	})
+	b.Queue(`SELECT ` + splitColumns + ` FROM splits WHERE healed_at IS NULL`).Query(func(rows pgx.Rows) (err error) {
+		state.Splits, err = pgx.CollectRows(rows, scanSplit)
+		return err
+	})
+}
+
+func queueCursors(b *pgx.Batch, state *ledger.State) {
+	state.Cursors, state.Fetching = ledger.Cursors{}, ledger.Fetches{}
+	b.Queue(`SELECT region, incarnation, position, tag, fetching_until FROM cursors`).Query(func(rows pgx.Rows) error {
+		var (
+			region   string
+			c        ledger.Cursor
+			fetching zeronull.Timestamptz
+		)
+		_, err := pgx.ForEachRow(rows, []any{&region, &c.Incarnation, &c.Position, &c.Tag, &fetching}, func() error {
+			state.Cursors[region], state.Fetching[region] = c, time.Time(fetching)
+			return nil
+		})
+		return err
+	})
+}
+
+// Cursor reads how far a region's log is applied here; for this region, its head.
+func (s *Store) Cursor(ctx context.Context, region string) (ledger.Cursor, error) {
+	var (
+		b     pgx.Batch
+		state ledger.State
+	)
+	queueCursors(&b, &state)
+	err := s.reads.Send(ctx, &b)
+	return state.Cursors[region], err
+}
+
+// AwaitCursor returns once a region's log is applied up to a record.
+func (s *Store) AwaitCursor(ctx context.Context, region string, want ledger.Cursor) error {
+	applied := s.hub.Watch(wake.Log(region))
+	defer applied.Close()
+	for {
+		if at, err := s.Cursor(ctx, region); err != nil || at.Compare(want) >= 0 {
+			return err
+		}
+		if err := applied.Wait(ctx, pollEvery); err != nil {
+			return err
+		}
+	}
+}
+
+const splitColumns = `city, epoch, former, taker, began_at, healed_at`
+
+func scanSplit(row pgx.CollectableRow) (s ledger.Split, err error) {
+	err = row.Scan(&s.City, (*int32)(&s.Epoch), &s.Former, &s.Taker, &s.Began, (*zeronull.Timestamptz)(&s.Healed))
+	return s, err
+}
+
+// Takeovers reads the latest split of each city that this region took since a time.
+func (s *Store) Takeovers(ctx context.Context, since time.Time) ([]ledger.Split, error) {
+	return collect(ctx, s, scanSplit, `SELECT DISTINCT ON (city) `+splitColumns+` FROM splits
+		WHERE taker = $1 AND began_at > $2 ORDER BY city, epoch DESC`, s.region.Name, since)
+}
+
+// UnloggedWrites reads the bookings that a split's former owner wrote, and that are
+// in no log here.
+func (s *Store) UnloggedWrites(ctx context.Context, split ledger.Split) ([]booking.ID, error) {
+	return collect(ctx, s, pgx.RowToStructByPos[booking.ID], `SELECT city, digest FROM unlogged_writes
+		WHERE city = $1 AND epoch = $2`, split.City, int32(split.Epoch))
+}
+
+// Tenures returns the tenures as last read, which the caller must not change.
+// They are good for routing; only the fence decides who may write.
+func (s *Store) Tenures() ledger.Tenures { return *s.tenures.Load() }
+
+// RefreshTenures reads the tenures again, and wakes wake.Routes if they changed.
+func (s *Store) RefreshTenures(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
+	defer cancel()
+	s.refreshing.Lock() // so that an older read never replaces a newer
+	defer s.refreshing.Unlock()
+	state, err := s.State(ctx)
+	if err != nil {
+		return err
+	}
+	if old := s.tenures.Swap(&state.Tenures); old != nil && !maps.Equal(*old, state.Tenures) {
+		s.hub.NotifyHere(wake.Routes)
+	}
+	return nil
+}
