@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/lab/dbfault"
 	"github.com/onecab/onecab/internal/region/fleet"
@@ -67,7 +68,7 @@ func TestFrozenConnectionsToRedisAreReplacedTogether(t *testing.T) {
 	}
 	awaitWakeUp := func() {
 		select {
-		case <-woken.C:
+		case <-woken.Signal.(sched.Channel):
 		case <-ctx.Done():
 			require.Fail(t, "no wake-up")
 		}

@@ -98,6 +98,6 @@ func (h *Hub) receive(m any, self string) {
 
 func nudgeAll(waiters map[*Waiter]struct{}) {
 	for w := range waiters {
-		Nudge(w.C)
+		w.Notify()
 	}
 }

@@ -4,9 +4,12 @@
 package wake
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
+
+	"github.com/onecab/onecab/internal/base/sched"
 )
 
 // Topic is what a wake-up is about.
@@ -36,18 +39,25 @@ func Waiting(city string) Topic { return Topic("waiting:" + city) }
 // Free is about a city's drivers who can take one.
 func Free(city string) Topic { return Topic("free:" + city) }
 
-// Hub delivers wake-ups. The zero Hub delivers them within its node.
+// Hub delivers wake-ups. The zero Hub delivers them within its node, to goroutines.
 type Hub struct {
+	scheduler sched.Scheduler
+
 	mu      sync.Mutex
 	waiters map[Topic]map[*Waiter]struct{}
 	outbox  map[Topic]struct{} // for the other nodes; nil unless Bridge runs
-	outward chan struct{}
+	outward sched.Channel
 }
+
+// NewHub returns a hub whose waiters are a scheduler's tasks.
+func NewHub(s sched.Scheduler) *Hub { return &Hub{scheduler: s} }
+
+// Scheduler returns what the hub's waiters run on.
+func (h *Hub) Scheduler() sched.Scheduler { return cmp.Or(h.scheduler, sched.Real) }
 
 // Waiter receives the wake-ups of some topics.
 type Waiter struct {
-	// C holds at most one wake-up: those that come meanwhile fold into it.
-	C      chan struct{}
+	sched.Signal
 	hub    *Hub
 	topics []Topic
 }
@@ -55,7 +65,7 @@ type Waiter struct {
 // Watch starts to collect wake-ups. Call it before reading what they are about,
 // and Close the waiter afterwards.
 func (h *Hub) Watch(topics ...Topic) *Waiter {
-	w := &Waiter{make(chan struct{}, 1), h, topics}
+	w := &Waiter{h.Scheduler().NewSignal(), h, topics}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.waiters == nil {
@@ -81,21 +91,8 @@ func (w *Waiter) Close() {
 	}
 }
 
-// Wait returns after a wake-up or once patience has run out, whichever is first.
-// It fails only if ctx ends.
-func (w *Waiter) Wait(ctx context.Context, patience time.Duration) error {
-	timer := time.NewTimer(patience)
-	defer timer.Stop()
-	select {
-	case <-w.C:
-	case <-timer.C:
-	case <-ctx.Done():
-	}
-	return ctx.Err()
-}
-
-// Sleep waits for a while. It fails only if ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error { return new(Waiter).Wait(ctx, d) }
+// Sleep waits for a while, in real time. It fails only if ctx ends.
+func Sleep(ctx context.Context, d time.Duration) error { return sched.Sleep(ctx, sched.Real, d) }
 
 // Notify wakes those who watch any of the topics, on every node.
 func (h *Hub) Notify(topics ...Topic) {
@@ -105,7 +102,7 @@ func (h *Hub) Notify(topics ...Topic) {
 	for _, t := range topics {
 		if h.outbox != nil && len(h.outbox) < maxOutbox {
 			h.outbox[t] = struct{}{}
-			Nudge(h.outward)
+			h.outward.Notify()
 		}
 	}
 }
@@ -116,13 +113,5 @@ func (h *Hub) NotifyHere(topics ...Topic) {
 	defer h.mu.Unlock()
 	for _, t := range topics {
 		nudgeAll(h.waiters[t])
-	}
-}
-
-// Nudge puts a wake-up in a channel of capacity one, unless one is there.
-func Nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

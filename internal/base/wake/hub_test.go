@@ -8,6 +8,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/testkit/testdb"
 )
@@ -17,10 +18,10 @@ func TestWakeUpsFoldAndReachOnlyTheirTopic(t *testing.T) {
 	a, b := hub.Watch(wake.Driver("a")), hub.Watch(wake.Driver("b"))
 	hub.Notify(wake.Driver("a"), wake.Booking("b"))
 	hub.Notify(wake.Driver("a"))
-	require.Equal(t, [2]int{1, 0}, [2]int{len(a.C), len(b.C)})
+	require.Equal(t, [2]int{1, 0}, [2]int{len(pending(a)), len(pending(b))})
 	b.Close()
 	hub.Notify(wake.Driver("b"))
-	require.Empty(t, b.C)
+	require.Empty(t, pending(b))
 }
 
 func TestWakeUpsCrossBetweenNodes(t *testing.T) {
@@ -36,11 +37,13 @@ func TestWakeUpsCrossBetweenNodes(t *testing.T) {
 	for i := range hubs {
 		waiters[i] = hubs[i].Watch(wake.Driver("a b"))
 		bridges.Go(func() { hubs[i].Bridge(ctx, client, "channel") })
-		<-waiters[i].C // subscribing wakes everyone, as anything may have been missed
+		<-pending(waiters[i]) // subscribing wakes everyone, as anything may have been missed
 	}
 	hubs[0].Notify(wake.Links, wake.Driver("a b"))
-	<-waiters[1].C
+	<-pending(waiters[1])
 	stop()
 	bridges.Wait()
 	require.NoError(t, client.Close())
 }
+
+func pending(w *wake.Waiter) sched.Channel { return w.Signal.(sched.Channel) }

@@ -16,9 +16,9 @@ import (
 var (
 	// ErrNotFound means that the region holds no such booking.
 	ErrNotFound = errors.New("no such booking")
-	// ErrUnreadable means that a Source holds a version that it cannot decode, or
-	// that a command would write one. The batch's other commands can run without it.
-	ErrUnreadable = errors.New("a booking is damaged")
+	// ErrBadData means that a stored version cannot be decoded, or that a command would
+	// write what cannot be stored. The batch's other commands can run without it.
+	ErrBadData = errors.New("a booking is damaged")
 )
 
 // Region is who is writing.

@@ -132,7 +132,7 @@ func (tx *txn) nextRecord() Trail {
 func (tx *txn) logVersion(b *booking.Booking) {
 	data, err := b.Encode()
 	if err != nil {
-		tx.fail(fmt.Errorf("%w: %w", ErrUnreadable, err))
+		tx.fail(fmt.Errorf("%w: %w", ErrBadData, err))
 	}
 	tx.changes.encoded[b] = data
 	tx.outbox.payload.Versions = append(tx.outbox.payload.Versions, data)

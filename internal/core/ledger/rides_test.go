@@ -110,7 +110,7 @@ func TestAnOperatorClosesOnlyBegunRides(t *testing.T) {
 	}
 }
 
-// The store answers ErrUnreadable by splitting the batch, so the others commit.
+// The store answers ErrBadData by splitting the batch, so the others commit.
 func TestAVersionThatCouldNotBeReadBackIsNotWritten(t *testing.T) {
 	east, _, _ := regions(t)
 	id := east.book("ayr", "r1", "k")
@@ -119,6 +119,6 @@ func TestAVersionThatCouldNotBeReadBackIsNotWritten(t *testing.T) {
 		&ledger.Change{ID: id, Actor: "\xff", Step: callOff},
 	} {
 		_, _, err := east.Execute(east.DB, []ledger.Command{c})
-		require.ErrorIs(t, err, ledger.ErrUnreadable)
+		require.ErrorIs(t, err, ledger.ErrBadData)
 	}
 }

@@ -65,7 +65,7 @@ func (f *fleet) carryOn(ctx context.Context, d *driver, b *onecabv1.Booking) err
 	id, p := b.GetId(), cmp.Or(f.progressOf(b.GetRiderId()), &progress{})
 	switch b.GetState() {
 	case booking.Assigned:
-		wake.Nudge(p.accepted)
+		p.accepted.Notify()
 		if _, err := f.api.Arrive(ctx, &onecabv1.ArriveRequest{BookingId: id, DriverId: d.id}); err != nil {
 			return err
 		}
@@ -80,7 +80,7 @@ func (f *fleet) carryOn(ctx context.Context, d *driver, b *onecabv1.Booking) err
 		if _, err := f.api.CompleteTrip(ctx, &onecabv1.CompleteTripRequest{BookingId: id, DriverId: d.id}); err != nil {
 			return err
 		}
-		wake.Nudge(p.ended)
+		p.ended.Notify()
 	default: // the driver has no ride to go on with
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/config/cluster"
 	"github.com/onecab/onecab/internal/core/booking"
@@ -65,7 +66,7 @@ type Simulation struct {
 // progress is what a ride's driver tells its rider.
 type progress struct {
 	ride            Ride
-	accepted, ended chan struct{}
+	accepted, ended sched.Channel
 }
 
 // New prepares a run at some multiple of real time; 0 is as fast as it goes.

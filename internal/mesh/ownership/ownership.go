@@ -15,6 +15,7 @@ import (
 	"github.com/onecab/onecab/internal/mesh/peer"
 	"github.com/onecab/onecab/internal/mesh/reconcile"
 	"github.com/onecab/onecab/internal/mesh/replication"
+	"github.com/onecab/onecab/internal/region/storage"
 	"github.com/onecab/onecab/internal/region/store"
 	"github.com/onecab/onecab/internal/wire/peerv1"
 )
@@ -50,15 +51,15 @@ func (m *Mover) HandOver(ctx context.Context, city string, to *peer.Peer) (ledge
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*ledger.MaxFreeze)
 	defer cancel()
 	freeze := &ledger.Freeze{City: city}
-	if err := m.Store.Do(ctx, freeze); err != nil {
+	if err := m.Store.Commit(ctx, freeze); err != nil {
 		return ledger.Tenure{}, err
 	}
 	number, err := prepare(ctx, to, freeze.Frozen.FrozenUntil.Sub(m.Store.Now()))
 	if err != nil {
-		return ledger.Tenure{}, errors.Join(err, m.Store.Do(ctx, &ledger.Thaw{Frozen: freeze.Frozen}))
+		return ledger.Tenure{}, errors.Join(err, m.Store.Commit(ctx, &ledger.Thaw{Frozen: freeze.Frozen}))
 	}
 	cede := &ledger.Cede{Frozen: freeze.Frozen, To: to.Name, ToNumber: number}
-	if err := m.Store.Do(ctx, cede); errors.Is(err, ledger.ErrFreezeLapsed) {
+	if err := m.Store.Commit(ctx, cede); errors.Is(err, ledger.ErrFreezeLapsed) {
 		return ledger.Tenure{}, &RefusedError{err}
 	} else if err != nil {
 		return ledger.Tenure{}, err
@@ -136,7 +137,7 @@ func (m *Mover) Take(ctx context.Context, city string) (ledger.Tenure, error) {
 		return ledger.Tenure{}, err
 	}
 	take := &ledger.Take{City: city}
-	if err := m.Store.Do(ctx, take); err != nil {
+	if err := m.Store.Commit(ctx, take); err != nil {
 		return ledger.Tenure{}, err
 	}
 	m.announce(ctx, "took a city by force", take.Result)
@@ -147,7 +148,7 @@ func (m *Mover) Take(ctx context.Context, city string) (ledger.Tenure, error) {
 type Risk struct {
 	OwnerReachable          bool
 	LastHeard, MissingSince time.Time
-	store.Census
+	storage.Census
 }
 
 // Risk weighs taking a city from its owner. It refuses a city that Take would.
@@ -192,11 +193,11 @@ func (m *Mover) Recover(ctx context.Context, skipUnreachable bool) (recovered in
 	if _, err := m.Mesh.Number(); err != nil {
 		return 0, nil, &RefusedError{err}
 	}
-	if err := m.Store.Do(ctx, &ledger.RenewEpochs{}); err != nil {
+	if err := m.Store.Commit(ctx, &ledger.RenewEpochs{}); err != nil {
 		return 0, nil, err
 	}
 	// Those that still apply are raised again, by the fetch or by the reconciler.
-	if err := m.Store.ClearAlarms(ctx, "", ledger.AlarmUnreadable, replication.AlarmUnapplied, reconcile.AlarmStuck, store.AlarmDamaged); err != nil {
+	if err := m.Store.ClearAlarms(ctx, "", ledger.AlarmUnreadable, replication.AlarmUnapplied, reconcile.AlarmStuck, storage.AlarmDamaged); err != nil {
 		return 0, nil, err
 	}
 	for _, p := range witnesses {
@@ -207,7 +208,7 @@ func (m *Mover) Recover(ctx context.Context, skipUnreachable bool) (recovered in
 		recovered += fresh
 	}
 	// Last, so that what the peers now fetch from us includes the lost tail.
-	if err := m.Store.Do(ctx, &ledger.RenewLog{Seen: seen}); err != nil {
+	if err := m.Store.Commit(ctx, &ledger.RenewLog{Seen: seen}); err != nil {
 		return 0, nil, err
 	}
 	m.announce(ctx, "recovered")

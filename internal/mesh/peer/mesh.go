@@ -116,7 +116,7 @@ func (m *Mesh) Answer(ctx context.Context, from *Peer, req *peerv1.PingRequest) 
 	if problem := m.store.CommitProblem(); problem != "" {
 		return nil, apierror.New(apierror.Unavailable, "it cannot commit: "+problem)
 	}
-	state, err := m.store.Glance(ctx)
+	state, err := m.store.StateForPing(ctx)
 	return &peerv1.PingResponse{
 		Cursors:       state.Cursors.Wire(),
 		Tenures:       ledger.TenuresToWire(state.Tenures.Sorted()),

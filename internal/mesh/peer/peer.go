@@ -142,7 +142,7 @@ func (p *Peer) ping(ctx context.Context, conn *grpc.ClientConn, deadline time.Ti
 	answered := p.mesh.store.Now()
 	// The peer was heard even if our own database is slow; the next ping does these again.
 	_ = p.mesh.Learn(ctx, ledger.TenuresFromWire(report.GetTenures())...)
-	state, _ := p.mesh.store.Glance(ctx)
+	state, _ := p.mesh.store.StateForPing(ctx)
 	p.noteAnswer(report, sent, answered, state.Cursors[p.Name])
 	return nil
 }

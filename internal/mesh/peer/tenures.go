@@ -42,7 +42,7 @@ func (m *Mesh) Learn(ctx context.Context, tenures ...ledger.Tenure) error {
 	}
 	err := m.Ready()
 	if err == nil {
-		err = m.store.Do(ctx, &ledger.Learn{Tenures: news})
+		err = m.store.Commit(ctx, &ledger.Learn{Tenures: news})
 	}
 	if err == nil {
 		err = m.store.RefreshTenures(ctx) // in case another node stored them first

@@ -91,7 +91,7 @@ func (r *Reconciler) round(ctx context.Context) (settled int, err error) {
 // judge halves a group that cannot be stored, so that one bad booking blocks no other.
 func (r *round) judge(ctx context.Context, ids []booking.ID) error {
 	c := &ledger.Judge{IDs: ids, Horizon: r.horizon, Waited: r.waiting}
-	err := r.Store.Do(ctx, c)
+	err := r.Store.Commit(ctx, c)
 	switch half := len(ids) / 2; {
 	case err == nil:
 		r.settled += c.Settled
@@ -99,7 +99,7 @@ func (r *round) judge(ctx context.Context, ids []booking.ID) error {
 		for _, v := range c.Verdicts {
 			r.Metrics.Conflict(ctx, v.Rule)
 		}
-	case !store.BlamesData(err):
+	case !errors.Is(err, ledger.ErrBadData):
 	case half > 0:
 		return cmp.Or(r.judge(ctx, ids[:half]), r.judge(ctx, ids[half:]))
 	default:

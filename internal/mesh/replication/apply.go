@@ -3,11 +3,11 @@ package replication
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 
 	"github.com/onecab/onecab/internal/core/ledger"
-	"github.com/onecab/onecab/internal/region/store"
 	"github.com/onecab/onecab/internal/wire/peerv1"
 )
 
@@ -16,7 +16,7 @@ func (r *Replicator) commit(ctx context.Context, c ledger.Command) error {
 	if err := r.mesh.Ready(); err != nil {
 		return err
 	}
-	return r.store.Do(ctx, c)
+	return r.store.Commit(ctx, c)
 }
 
 // decoded is records that are ready to apply.
@@ -35,7 +35,7 @@ func (r *Replicator) apply(ctx context.Context, d decoded) error {
 	if len(d.records) == 0 {
 		return nil
 	}
-	if err := r.commit(ctx, d.command); !store.BlamesData(err) {
+	if err := r.commit(ctx, d.command); !errors.Is(err, ledger.ErrBadData) {
 		return err
 	}
 	// The records are taken as a fetch of everything would be, and not kept to pass on.
@@ -58,7 +58,7 @@ func (r *Replicator) absorb(ctx context.Context, from ledger.Absorb, news ledger
 	switch err = r.commit(ctx, c); {
 	case err == nil:
 		return c.Fresh, nil
-	case !store.BlamesData(err), len(news.Versions) == 0:
+	case !errors.Is(err, ledger.ErrBadData), len(news.Versions) == 0:
 		return 0, err
 	}
 

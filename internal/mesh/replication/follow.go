@@ -13,7 +13,7 @@ import (
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/mesh/peer"
-	"github.com/onecab/onecab/internal/region/store"
+	"github.com/onecab/onecab/internal/region/storage"
 	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/internal/wire/peerv1"
 )
@@ -120,7 +120,7 @@ func (r *Replicator) Follow(req *peerv1.FollowRequest, stream grpc.ServerStreami
 		}
 		if len(records) == 0 {
 			_ = written.Wait(ctx, peer.Pulse)
-		} else if after = records[len(records)-1].At; !store.MayContinue(records) {
+		} else if after = records[len(records)-1].At; !storage.MayContinue(records) {
 			_ = wake.Sleep(ctx, sendGap)
 		}
 	}

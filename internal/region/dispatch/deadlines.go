@@ -77,7 +77,7 @@ func (d *Deadlines) sweep(ctx context.Context, leading bool) error {
 		if len(due) == 0 || applied && !leading {
 			return nil
 		}
-		if err := cmp.Or(d.store.DoAll(ctx, d.expiries(ctx, due, baselines))...); err != nil {
+		if err := cmp.Or(d.store.CommitAll(ctx, d.expiries(ctx, due, baselines))...); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/region/fleet"
@@ -39,7 +40,7 @@ type Dispatcher struct {
 	now     func() time.Time
 
 	cleared     atomic.Int64
-	needBarrier chan struct{}
+	needBarrier sched.Channel
 	releases    chan fleet.Release
 }
 

@@ -110,7 +110,7 @@ func (r *round) ready(page []ledger.Entry) (ready []*booking.Booking) {
 		_, refused := r.refused[e.Booking.ID]
 		switch {
 		case e.Position > r.cleared.Load():
-			wake.Nudge(r.needBarrier)
+			r.needBarrier.Notify()
 		case !refused && now.Before(e.Booking.MatchBy) && !r.emptyCells[fleet.CellOf(pickup(e.Booking))]:
 			ready = append(ready, e.Booking)
 		}
@@ -157,7 +157,7 @@ func (r *round) offer(ctx context.Context, pool fleet.Pool, bookings []*booking.
 		}
 	}
 
-	for i, failed := range r.store.DoAll(ctx, offers) {
+	for i, failed := range r.store.CommitAll(ctx, offers) {
 		spans[i](failed)
 		switch o := offers[i].(*ledger.Offer); {
 		case failed != nil:
@@ -219,7 +219,7 @@ func (r *round) withdrawFromLeavers(ctx context.Context, offers []*ledger.Offer)
 			withdrawals = append(withdrawals, Withdraw(offers[i].ID, drivers[i]))
 		}
 	}
-	return cmp.Or(err, cmp.Or(r.store.DoAll(ctx, withdrawals)...))
+	return cmp.Or(err, cmp.Or(r.store.CommitAll(ctx, withdrawals)...))
 }
 
 func pickup(b *booking.Booking) orb.Point { return booking.Location(b.Request.GetPickup()) }

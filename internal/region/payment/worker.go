@@ -16,6 +16,7 @@ import (
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/region/payment/provider"
+	"github.com/onecab/onecab/internal/region/storage"
 	"github.com/onecab/onecab/internal/region/store"
 )
 
@@ -44,7 +45,7 @@ type Account struct {
 	Name     string
 	Provider provider.Provider
 	// Bookings says which bookings are the account's.
-	Bookings       func(context.Context) ([]store.CitySpan, error)
+	Bookings       func(context.Context) ([]storage.CitySpan, error)
 	CallsPerSecond float64
 }
 
@@ -100,10 +101,10 @@ func (w *Worker) Lead(ctx context.Context) {
 
 // next marks some due bookings as busy, and returns them. Waiting riders have room of
 // their own, so that no backlog of captures and voids delays them, nor they that.
-func (w *Worker) next(ctx context.Context, spans []store.CitySpan) ([]*booking.Booking, error) {
+func (w *Worker) next(ctx context.Context, spans []storage.CitySpan) ([]*booking.Booking, error) {
 	now := w.Store.Now()
 	parallel := int(min(max(w.CallsPerSecond*slowestCall.Seconds(), 1), maxParallel))
-	want := store.DuePayments{By: now, Overdue: now.Add(-overdue), Waiting: parallel, Others: parallel}
+	want := storage.DuePayments{By: now, Overdue: now.Add(-overdue), Waiting: parallel, Others: parallel}
 	// Ended steps are forgotten only now, or a read that began before one was stored
 	// would start it again.
 	w.mu.Lock()
@@ -117,7 +118,7 @@ func (w *Worker) next(ctx context.Context, spans []store.CitySpan) ([]*booking.B
 	}
 	w.mu.Unlock()
 	writable := w.Store.Tenures().Writable(w.Store.Region(), now)
-	want.Spans = slices.DeleteFunc(slices.Clone(spans), func(s store.CitySpan) bool { return !slices.Contains(writable, s.City) })
+	want.Spans = slices.DeleteFunc(slices.Clone(spans), func(s storage.CitySpan) bool { return !slices.Contains(writable, s.City) })
 	if len(want.Spans) == 0 || want.Waiting+want.Others == 0 {
 		return nil, nil
 	}
@@ -145,7 +146,7 @@ func (w *Worker) take(ctx context.Context, b *booking.Booking) {
 	// A step that is not recorded stays due, for this region or the next owner, and so
 	// keeps its place in line. The provider's pace is all the backing off that it needs.
 	keepsPlace := searching || throttled && riderWaits(b)
-	if !keepsPlace && w.Store.Do(ctx, &ledger.Pay{Asked: b, Result: result}) != nil {
+	if !keepsPlace && w.Store.Commit(ctx, &ledger.Pay{Asked: b, Result: result}) != nil {
 		_ = wake.Sleep(ctx, lookAgain)
 	}
 

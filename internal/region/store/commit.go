@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/onecab/onecab/internal/base/telemetry"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/region/postgres"
+	"github.com/onecab/onecab/internal/region/storage"
 )
 
 // ErrOutcomeUnknown means that a commit failed in a way that may have taken effect.
@@ -35,9 +37,9 @@ const (
 	lockNotAvailable = "55P03"
 )
 
-// Try commits a caller's command, or fails at once with batch.ErrFull. It returns
+// Submit commits a caller's command, or fails at once with batch.ErrFull. It returns
 // only after the commit. If it fails, the command's results must not be read.
-func (s *Store) Try(ctx context.Context, c ledger.Command) error {
+func (s *Store) Submit(ctx context.Context, c ledger.Command) error {
 	_, end := telemetry.Span(ctx, "commit")
 	priority := batch.Normal
 	if isBook(c) { // rides under way come first
@@ -48,58 +50,56 @@ func (s *Store) Try(ctx context.Context, c ledger.Command) error {
 	return err
 }
 
-// Do is Try for the region's own work, which goes first and is never refused.
-func (s *Store) Do(ctx context.Context, c ledger.Command) error {
+// Commit is Submit for the region's own work, which goes first and is never refused.
+func (s *Store) Commit(ctx context.Context, c ledger.Command) error {
 	return s.commands.Do(ctx, batch.Internal, c)
 }
 
-// DoAll is Do for several commands, which run in order. Each has its own error.
-func (s *Store) DoAll(ctx context.Context, commands []ledger.Command) []error {
+// CommitAll is Commit for several commands, which run in order. Each has its own error.
+func (s *Store) CommitAll(ctx context.Context, commands []ledger.Command) []error {
 	return s.commands.DoAll(ctx, commands)
 }
 
 // commitBatch commits what it can. Running a command twice is safe, so a failed
 // commit is simply tried again.
 func (s *Store) commitBatch(ctx context.Context, commands []ledger.Command, errs []error) {
-	err := s.guardWrites()
-	if err == nil {
-		err = s.commitOrHalve(ctx, commands, errs)
-	}
-	if err != nil {
-		for i := range errs {
-			errs[i] = err
-		}
+	failures := batch.Bisect(len(commands), ledger.ErrBadData, func(from, to int) error {
+		return s.commitWithRetries(ctx, commands[from:to], errs[from:to])
+	})
+	for i, err := range failures {
+		errs[i] = cmp.Or(err, errs[i])
 	}
 }
 
-func (s *Store) commitOrHalve(ctx context.Context, commands []ledger.Command, errs []error) (err error) {
+func (s *Store) commitWithRetries(ctx context.Context, commands []ledger.Command, errs []error) (err error) {
+	if err := s.guardWrites(); err != nil {
+		return err
+	}
 	for attempt := 0; attempt == 0 || attempt < commitAttempts && s.guardWrites() == nil; attempt++ {
-		if err = s.commit(ctx, commitTimeout<<attempt, commands, errs); err == nil {
+		if err = blameData(s.commit(ctx, commitTimeout<<attempt, commands, errs)); err == nil {
 			return nil
 		}
-		if half := len(commands) / 2; half > 0 && BlamesData(err) {
-			s.commitBatch(ctx, commands[:half], errs[:half])
-			s.commitBatch(ctx, commands[half:], errs[half:])
-			return nil
+		if len(commands) > 1 && errors.Is(err, ledger.ErrBadData) {
+			return err
 		}
 		if postgres.SQLState(err) == lockNotAvailable {
 			s.evictFrozenNode(ctx)
 		}
 	}
-	if !BlamesData(err) {
+	if !errors.Is(err, ledger.ErrBadData) {
 		s.failedCommit.Store(&failedCommit{err, time.Now()})
 	}
 	s.logRarely.Do(func() { slog.Error("commit failed", "commands", len(commands), "error", err) })
 	return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 }
 
-// BlamesData reports whether some command, not the database, is at fault.
-func BlamesData(err error) bool {
+// blameData marks the errors for which some command, not the database, is at fault.
+func blameData(err error) error {
 	switch (postgres.SQLState(err) + "00")[:2] {
 	case "22", "23", "54": // bad data, a broken constraint, a limit exceeded
-		return true
+		return fmt.Errorf("%w: %w", ledger.ErrBadData, err)
 	}
-	return errors.Is(err, ledger.ErrUnreadable)
+	return err
 }
 
 func (s *Store) evictFrozenNode(ctx context.Context) {
@@ -158,4 +158,15 @@ func (s *Store) commit(ctx context.Context, patience time.Duration, commands []l
 		before = known{}
 	}
 	return runOn(&locked{ctx, conn, before, onlyBooks(commands)})
+}
+
+// announce wakes whoever waits for what a commit changed.
+func (s *Store) announce(ctx context.Context, changes *ledger.Changes) {
+	if len(changes.Tenures) > 0 {
+		_ = s.RefreshTenures(ctx) // KeepFresh tries again
+	}
+	for _, observe := range s.observers {
+		observe(changes)
+	}
+	s.hub.Notify(storage.Wakeups(s.region.Name, changes)...)
 }

@@ -10,10 +10,8 @@ import (
 	"github.com/onecab/onecab/internal/base/batch"
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/storage"
 )
-
-// AlarmDamaged is the kind of alarm for a row of the region's own that cannot be read.
-const AlarmDamaged = "DAMAGED_BOOKING"
 
 // workColumns are what a query for collectWork selects.
 const workColumns = entryColumns + `, city, digest`
@@ -25,7 +23,7 @@ func (s *Store) collectWork(ctx context.Context, sql string, args ...any) ([]led
 	entries, err := collect(ctx, s, func(row pgx.CollectableRow) (ledger.Entry, error) {
 		var id booking.ID
 		e, err := scanEntryAnd(row, &id.City, &id.Digest)
-		if errors.Is(err, ledger.ErrUnreadable) {
+		if errors.Is(err, ledger.ErrBadData) {
 			damaged[id], err = err, nil
 		}
 		return e, err
@@ -36,7 +34,7 @@ func (s *Store) collectWork(ctx context.Context, sql string, args ...any) ([]led
 	var b pgx.Batch
 	for id, cause := range damaged {
 		b.Queue(`UPDATE bookings SET due_at = NULL, pay_at = NULL, waiting_for = NULL WHERE digest = $1 AND city = $2`, id.Digest, id.City)
-		b.Queue(raiseAlarm, AlarmDamaged, id.String(), fmt.Sprintf("it gets no offers, deadlines or payments; its digest is %x: %v", id.Digest, cause))
+		b.Queue(raiseAlarm, storage.AlarmDamaged, id.String(), fmt.Sprintf("it gets no offers, deadlines or payments; its digest is %x: %v", id.Digest, cause))
 	}
 	if err := s.reads.Send(ctx, &b); err != nil {
 		return nil, err
@@ -46,10 +44,5 @@ func (s *Store) collectWork(ctx context.Context, sql string, args ...any) ([]led
 
 // lookUpApart is lookUp, in which a damaged row fails only those who asked for it.
 func (s *Store) lookUpApart(ctx context.Context, lookups []*lookup, errs []error) {
-	batch.Whole(s.lookUp)(ctx, lookups, errs)
-	if half := len(lookups) / 2; half > 0 && errors.Is(errs[0], ledger.ErrUnreadable) {
-		clear(errs)
-		s.lookUpApart(ctx, lookups[:half], errs[:half])
-		s.lookUpApart(ctx, lookups[half:], errs[half:])
-	}
+	copy(errs, batch.Bisect(len(lookups), ledger.ErrBadData, func(from, to int) error { return s.lookUp(ctx, lookups[from:to]) }))
 }

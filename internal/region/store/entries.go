@@ -32,7 +32,7 @@ func scanEntryAnd(row pgx.CollectableRow, more ...any) (e ledger.Entry, err erro
 		e.Rivals, err = news.Versions, cmp.Or(news.Flaws...)
 	}
 	if err != nil {
-		return e, fmt.Errorf("%w: %w", ledger.ErrUnreadable, err)
+		return e, fmt.Errorf("%w: %w", ledger.ErrBadData, err)
 	}
 	return e, nil
 }

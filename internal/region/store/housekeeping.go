@@ -33,8 +33,8 @@ func (s *Store) Downtime(ctx context.Context) (d time.Duration, err error) {
 	return d, err
 }
 
-// Glance is State for pings, which must not wait behind other reads.
-func (s *Store) Glance(ctx context.Context) (state ledger.State, err error) {
+// StateForPing is State for pings, which must not wait behind other reads.
+func (s *Store) StateForPing(ctx context.Context) (state ledger.State, err error) {
 	var b pgx.Batch
 	queueState(&b, &state)
 	err = s.control.Send(ctx, &b)

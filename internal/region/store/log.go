@@ -11,15 +11,13 @@ import (
 
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/storage"
 	"github.com/onecab/onecab/internal/wire/peerv1"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
 // rowsAtOnce is the page of a long read, which must not hold a connection throughout.
 const rowsAtOnce = 500
-
-// recordsAtOnce is the most that Records returns.
-const recordsAtOnce = 512
 
 const recordColumns = `region, incarnation, position, tag, previous_tag, written_at, payload`
 
@@ -41,7 +39,7 @@ func (s *Store) Records(ctx context.Context, region string, after ledger.Cursor)
 	b.Queue(`SELECT `+recordColumns+` FROM (
 			SELECT *, sum(octet_length(payload)) OVER (ORDER BY position) - octet_length(payload) AS bytes_before
 			FROM log WHERE region = $1 AND incarnation = $2 AND position > $3 AND position <= $3 + $5) AS ahead
-		WHERE bytes_before < $4 ORDER BY position`, region, after.Incarnation, after.Position, ledger.RecordBytes, recordsAtOnce,
+		WHERE bytes_before < $4 ORDER BY position`, region, after.Incarnation, after.Position, ledger.RecordBytes, storage.RecordsAtOnce,
 	).Query(func(rows pgx.Rows) (err error) {
 		records, err = pgx.CollectRows(rows, scanRecord)
 		return err
@@ -50,15 +48,6 @@ func (s *Store) Records(ctx context.Context, region string, after ledger.Cursor)
 		return nil, err
 	}
 	return ledger.Continuing(after, state.Cursors[region], records)
-}
-
-// MayContinue reports whether what Records returned was cut short by its limits.
-func MayContinue(records []ledger.Record) bool {
-	bytes := 0
-	for _, r := range records {
-		bytes += len(r.Payload)
-	}
-	return len(records) == recordsAtOnce || bytes >= ledger.RecordBytes
 }
 
 // LastWritten returns when the latest record held of a region's log was written,

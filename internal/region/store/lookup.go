@@ -9,25 +9,16 @@ import (
 	"github.com/onecab/onecab/internal/base/batch"
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/storage"
 )
 
 // lookup is one caller's read. Like writes, reads that queue together share a
 // round trip.
 type lookup struct {
 	keys    ledger.Keys
-	entries []ledger.Entry // for keys.Digests
-	drivers []DriverState  // for keys.Drivers, in order
+	entries []ledger.Entry        // for keys.Digests
+	drivers []storage.DriverState // for keys.Drivers, in order
 }
-
-// DriverState is what the region's bookings say about a driver.
-type DriverState struct {
-	Offered  *booking.Booking // whose standing offer the driver holds
-	Driving  *booking.Booking // the driver's cab, or else ride under review
-	Released booking.Release  // the zero Release if there is none
-}
-
-// Busy reports whether the driver can take no offer.
-func (d DriverState) Busy() bool { return d.Offered != nil || d.Driving != nil }
 
 // UnderKey reads the entries of one rider and key, in every city.
 func (s *Store) UnderKey(ctx context.Context, digest booking.Digest) ([]ledger.Entry, error) {
@@ -50,7 +41,7 @@ func (s *Store) Entry(ctx context.Context, id booking.ID) (ledger.Entry, error) 
 }
 
 // Drivers reads the state of each of some drivers.
-func (s *Store) Drivers(ctx context.Context, drivers ...string) ([]DriverState, error) {
+func (s *Store) Drivers(ctx context.Context, drivers ...string) ([]storage.DriverState, error) {
 	l := &lookup{keys: ledger.Keys{Drivers: drivers}}
 	if err := s.lookups.Do(ctx, batch.Normal, l); err != nil {
 		return nil, err
@@ -83,7 +74,7 @@ func (s *Store) lookUp(ctx context.Context, lookups []*lookup) error {
 		for _, digest := range l.keys.Digests {
 			l.entries = append(l.entries, byDigest[digest]...)
 		}
-		l.drivers = make([]DriverState, len(l.keys.Drivers))
+		l.drivers = make([]storage.DriverState, len(l.keys.Drivers))
 		for i, driver := range l.keys.Drivers {
 			l.drivers[i] = drivers[driver]
 		}
@@ -92,34 +83,22 @@ func (s *Store) lookUp(ctx context.Context, lookups []*lookup) error {
 }
 
 // queueDrivers returns a map that is filled when the batch is sent.
-func queueDrivers(b *pgx.Batch, ids []string) map[string]DriverState {
+func queueDrivers(b *pgx.Batch, ids []string) map[string]storage.DriverState {
 	if len(ids) == 0 {
 		return nil
 	}
-	drivers := map[string]DriverState{}
+	drivers := map[string]storage.DriverState{}
 	b.Queue(`SELECT `+entryColumns+` FROM bookings WHERE driver = ANY ($1) AND engaged`, ids).Query(func(rows pgx.Rows) error {
 		entries, err := pgx.CollectRows(rows, scanEntry)
 		for _, e := range entries {
-			d := drivers[e.Booking.Engaged()]
-			held := &d.Driving
-			if e.Booking.State == booking.Matching {
-				held = &d.Offered
-			}
-			// Until a heal a driver can be in two bookings; show the one that will stand.
-			if *held == nil || booking.ByProgress(e.Booking, *held) < 0 {
-				*held = e.Booking
-			}
-			drivers[e.Booking.Engaged()] = d
+			drivers[e.Booking.Engaged()] = drivers[e.Booking.Engaged()].With(e.Booking)
 		}
 		return err
 	})
 	b.Queue(`SELECT driver, booking, reason, released_at FROM releases WHERE driver = ANY ($1)`, ids).Query(func(rows pgx.Rows) error {
 		var r booking.Release
 		_, err := pgx.ForEachRow(rows, []any{&r.Driver, &r.Booking, (*int32)(&r.Reason), &r.Time}, func() error {
-			if d := drivers[r.Driver]; d.Driving == nil || d.Driving.ID.String() != r.Booking {
-				d.Released = r
-				drivers[r.Driver] = d
-			}
+			drivers[r.Driver] = drivers[r.Driver].WithRelease(r)
 			return nil
 		})
 		return err

@@ -1,24 +1,19 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/storage"
 )
-
-// CitySpan is a city's bookings that were made from one time and before another.
-type CitySpan struct {
-	City         string
-	From, Before pgtype.Timestamptz
-}
 
 // NoteCityKinds records, by city, whether the bookings made since a time are tests. A
 // city's first record covers all its earlier bookings too.
@@ -34,9 +29,12 @@ func (s *Store) NoteCityKinds(ctx context.Context, test map[string]bool, since t
 }
 
 // CitySpans returns the bookings that are tests, or those that are not.
-func (s *Store) CitySpans(ctx context.Context, test bool) ([]CitySpan, error) {
-	return collect(ctx, s, pgx.RowToStructByPos[CitySpan], `SELECT city, since, before FROM (
-		SELECT *, lead(since, 1, 'infinity') OVER (PARTITION BY city ORDER BY since) AS before FROM city_kinds) AS spans WHERE test = $1`, test)
+func (s *Store) CitySpans(ctx context.Context, test bool) ([]storage.CitySpan, error) {
+	return collect(ctx, s, func(row pgx.CollectableRow) (c storage.CitySpan, err error) {
+		err = row.Scan(&c.City, (*zeronull.Timestamptz)(&c.From), (*zeronull.Timestamptz)(&c.Before))
+		return c, err
+	}, `SELECT city, nullif(since, '-infinity'), before FROM (
+		SELECT *, lead(since) OVER (PARTITION BY city ORDER BY since) AS before FROM city_kinds) AS spans WHERE test = $1`, test)
 }
 
 // OfUnknownKind samples the cities that NoteCityKinds was never told of: of each, up to
@@ -49,28 +47,17 @@ func (s *Store) OfUnknownKind(ctx context.Context, limit int) ([]ledger.Entry, e
 		(SELECT `+workColumns+` FROM bookings WHERE city = c.id AND state >= 6 ORDER BY created_at DESC LIMIT $1)) AS b`, limit)
 }
 
-// DuePayments asks for bookings whose payments need a step.
-type DuePayments struct {
-	Spans []CitySpan
-	Skip  []booking.ID
-	By    time.Time
-	// Waiting riders whose steps were due by Overdue come after the other waiting ones.
-	Overdue time.Time
-	// How many bookings at most: of riders who wait for a driver, and of the rest.
-	Waiting, Others int
-}
-
 // PaymentsDue reads the bookings that want describes, the longest due first.
-func (s *Store) PaymentsDue(ctx context.Context, want DuePayments) ([]ledger.Entry, error) {
+func (s *Store) PaymentsDue(ctx context.Context, want storage.DuePayments) ([]ledger.Entry, error) {
 	return s.collectWork(ctx, `SELECT picked.* FROM (VALUES (true, $7::int), (false, $8::int)) AS lane (waiting, room), LATERAL (
 		SELECT `+workColumns+` FROM unnest($1::text[], $2::timestamptz[], $3::timestamptz[]) AS c (id, since, before),
 			(VALUES (true, '-infinity', $6::timestamptz), (false, $6::timestamptz, $5::timestamptz)) AS band (overdue, after, until), LATERAL (
 			SELECT * FROM bookings WHERE city = c.id AND (state = 1) = lane.waiting AND pay_at > band.after AND pay_at <= band.until
 			AND created_at >= c.since AND created_at < c.before AND digest NOT IN (SELECT unnest($4::uuid[])) ORDER BY pay_at LIMIT lane.room) AS due
 		ORDER BY band.overdue AND lane.waiting, pay_at LIMIT lane.room) AS picked`,
-		column(want.Spans, func(c CitySpan) string { return c.City }),
-		column(want.Spans, func(c CitySpan) pgtype.Timestamptz { return c.From }),
-		column(want.Spans, func(c CitySpan) pgtype.Timestamptz { return c.Before }),
+		column(want.Spans, func(c storage.CitySpan) string { return c.City }),
+		column(want.Spans, func(c storage.CitySpan) time.Time { return c.From }),
+		column(want.Spans, func(c storage.CitySpan) time.Time { return cmp.Or(c.Before, EndOfTime) }),
 		column(want.Skip, func(id booking.ID) booking.Digest { return id.Digest }), want.By, want.Overdue, want.Waiting, want.Others)
 }
 

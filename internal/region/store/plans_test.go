@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/storage"
 	"github.com/onecab/onecab/internal/testkit/testdb"
 )
 
@@ -35,8 +35,7 @@ func failure[T any](_ T, err error) error { return err }
 // everyRead is each way in which a call or the background work reads bookings.
 func everyRead(t *testing.T, open booking.ID) map[string]func(*Store) error {
 	ctx, soon := t.Context(), time.Now().Add(time.Hour)
-	always := CitySpan{"ayr", pgtype.Timestamptz{InfinityModifier: pgtype.NegativeInfinity, Valid: true}, pgtype.Timestamptz{InfinityModifier: pgtype.Infinity, Valid: true}}
-	due := DuePayments{Spans: []CitySpan{always}, By: soon, Overdue: time.Now(), Waiting: 512, Others: 512}
+	due := storage.DuePayments{Spans: []storage.CitySpan{{City: "ayr"}}, By: soon, Overdue: time.Now(), Waiting: 512, Others: 512}
 	reads := map[string]func(*Store) error{
 		"waiting":    func(s *Store) error { return failure(s.Waiting(ctx, "ayr", "cab", nil, 512)) },
 		"due":        func(s *Store) error { return failure(s.Due(ctx, cities, soon, 512)) },

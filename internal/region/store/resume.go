@@ -23,7 +23,7 @@ func (s *Store) Resume(ctx context.Context, b *booking.Booking, actor string) (*
 	if err != nil || c.LastBooked.After(b.Silenced) {
 		return b, err
 	}
-	if err := s.Try(ctx, c); err != nil {
+	if err := s.Submit(ctx, c); err != nil {
 		return b, err
 	}
 	return c.Result, nil

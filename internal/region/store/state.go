@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"maps"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -11,6 +10,7 @@ import (
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/storage"
 )
 
 // State reads the region's tenures, cursors and unhealed splits.
@@ -75,7 +75,7 @@ func (s *Store) AwaitCursor(ctx context.Context, region string, want ledger.Curs
 		if at, err := s.Cursor(ctx, region); err != nil || at.Compare(want) >= 0 {
 			return err
 		}
-		if err := applied.Wait(ctx, pollEvery); err != nil {
+		if err := applied.Wait(ctx, storage.PollEvery); err != nil {
 			return err
 		}
 	}
@@ -99,24 +99,4 @@ func (s *Store) Takeovers(ctx context.Context, since time.Time) ([]ledger.Split,
 func (s *Store) UnloggedWrites(ctx context.Context, split ledger.Split) ([]booking.ID, error) {
 	return collect(ctx, s, pgx.RowToStructByPos[booking.ID], `SELECT city, digest FROM unlogged_writes
 		WHERE city = $1 AND epoch = $2`, split.City, int32(split.Epoch))
-}
-
-// Tenures returns the tenures as last read, which the caller must not change.
-// They are good for routing; only the fence decides who may write.
-func (s *Store) Tenures() ledger.Tenures { return *s.tenures.Load() }
-
-// RefreshTenures reads the tenures again, and wakes wake.Routes if they changed.
-func (s *Store) RefreshTenures(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
-	defer cancel()
-	s.refreshing.Lock() // so that an older read never replaces a newer
-	defer s.refreshing.Unlock()
-	state, err := s.State(ctx)
-	if err != nil {
-		return err
-	}
-	if old := s.tenures.Swap(&state.Tenures); old != nil && !maps.Equal(*old, state.Tenures) {
-		s.hub.NotifyHere(wake.Routes)
-	}
-	return nil
 }

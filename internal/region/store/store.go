@@ -18,6 +18,7 @@ import (
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/region/clock"
 	"github.com/onecab/onecab/internal/region/postgres"
+	"github.com/onecab/onecab/internal/region/storage"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -26,8 +27,6 @@ const (
 	// ioTimeout bounds a statement that runs for many callers, whose own deadlines
 	// must not end it.
 	ioTimeout = 5 * time.Second
-	// pollEvery covers for a lost wake-up.
-	pollEvery = 500 * time.Millisecond
 )
 
 // New bookings are deferrable. More of them waiting would add delay, not throughput.
@@ -47,6 +46,7 @@ var settings = postgres.Settings{
 type Store struct {
 	// Clock is the region's. Watch keeps it set.
 	Clock *clock.Clock
+	*storage.TenureCache
 
 	region *ledger.Region
 	hub    *wake.Hub
@@ -65,9 +65,6 @@ type Store struct {
 	last      known // touched only by the commit in hand
 	logRarely rate.Sometimes
 
-	refreshing sync.Mutex
-	tenures    atomic.Pointer[ledger.Tenures]
-
 	condition    atomic.Pointer[condition]
 	failedCommit atomic.Pointer[failedCommit]
 	nodes        atomic.Pointer[[]*onecabv1.Node]
@@ -80,6 +77,7 @@ func Open(ctx context.Context, url string, region *ledger.Region, hub *wake.Hub)
 	if region.Now == nil {
 		region.Now = s.Clock.Now
 	}
+	s.TenureCache = storage.NewTenureCache(hub, s.State)
 	s.commands = batch.New(queueLimits, s.commitBatch)
 	s.lookups = batch.New(queueLimits, s.lookUpApart)
 	s.condition.Store(&condition{})
@@ -158,11 +156,12 @@ func (s *Store) Run(ctx context.Context) {
 	defer wg.Wait()
 	wg.Go(func() { s.commands.Run(ctx) })
 	wg.Go(func() { s.lookups.Run(ctx) })
-	changed := s.hub.Watch(wake.Tenures)
-	defer changed.Close()
-	for changed.Wait(ctx, pollEvery) == nil {
-		_ = s.RefreshTenures(ctx) // the old ones serve meanwhile: the fence does not depend on them
-	}
+	s.KeepFresh(ctx)
+}
+
+// Database returns what the background loops use.
+func (s *Store) Database() storage.Database {
+	return storage.Database{Ledger: s, Logs: s, Queues: s, Alarms: s, Lease: s}
 }
 
 // Close disconnects.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/storage"
 )
 
 // These reads feed the background work. Each walks an index of open bookings
@@ -37,11 +38,8 @@ func (s *Store) Unsettled(ctx context.Context, cities []string, limit int) ([]bo
 		SELECT city, digest FROM bookings WHERE city = c.id AND unsettled ORDER BY created_at LIMIT $2) AS u`, cities, limit)
 }
 
-// Census counts the bookings of some cities.
-type Census struct{ Matching, Cabs, Unsettled int32 }
-
 // Census counts open bookings.
-func (s *Store) Census(ctx context.Context, cities ...string) (c Census, err error) {
+func (s *Store) Census(ctx context.Context, cities ...string) (c storage.Census, err error) {
 	err = s.reads.QueryRow(ctx, `SELECT count(*) FILTER (WHERE state = 1), count(*) FILTER (WHERE state > 1),
 		(SELECT count(*) FROM bookings WHERE city = ANY ($1) AND unsettled)
 		FROM bookings WHERE city = ANY ($1) AND state <= 4`, cities).Scan(&c.Matching, &c.Cabs, &c.Unsettled)

@@ -108,12 +108,12 @@ func (s bookingService) book(ctx context.Context, order booking.Order) (*onecabv
 	}
 	order.Trace = telemetry.Parent(ctx)
 	c := &ledger.Book{Order: order, Actor: auth.Caller(ctx).Subject}
-	err := s.Store.Try(ctx, c)
+	err := s.Store.Submit(ctx, c)
 	// A booking in another region may have ended a moment ago. Only this refusal,
 	// never a success, pays for the round trip that finds out.
 	if busy, ok := errors.AsType[*booking.RiderBusyError](err); ok {
 		if owner := s.Mesh.Tenures()[busy.Active.City].Owner; owner != s.Store.Region() && s.catchUpWith(ctx, owner) {
-			err = s.Store.Try(ctx, c)
+			err = s.Store.Submit(ctx, c)
 		}
 	}
 	if err != nil {

@@ -132,7 +132,7 @@ func change[Res any, P gateway.Message[Res]](ctx context.Context, n *Node, c *ch
 ) (*Res, error) {
 	return write[Res, P](ctx, n, c, req, func(ctx context.Context, id booking.ID) (*booking.Booking, error) {
 		command := &ledger.Change{ID: id, Actor: auth.Caller(ctx).Subject, Step: step}
-		if err := n.Store.Try(ctx, command); err != nil {
+		if err := n.Store.Submit(ctx, command); err != nil {
 			return nil, err
 		}
 		return command.Result, nil

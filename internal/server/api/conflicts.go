@@ -56,7 +56,7 @@ func (s adminService) CloseConflict(ctx context.Context, req *onecabv1.CloseConf
 				return nil, cmp.Or(err, missing)
 			}
 			closing := &ledger.CloseConflict{Conflict: conflict, Actor: auth.Caller(ctx).Subject, Note: req.GetNote()}
-			if err := s.Store.Do(ctx, closing); err != nil {
+			if err := s.Store.Commit(ctx, closing); err != nil {
 				return nil, err
 			}
 			// Of two operators who close it at once, the store keeps the first.

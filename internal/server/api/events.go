@@ -12,7 +12,7 @@ import (
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
-	"github.com/onecab/onecab/internal/region/store"
+	"github.com/onecab/onecab/internal/region/storage"
 	"github.com/onecab/onecab/internal/server/admission"
 	"github.com/onecab/onecab/internal/wire/apierror"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
@@ -99,7 +99,7 @@ func (s eventService) readEvents(ctx context.Context, at eventCursor, weight adm
 // weightAfter weighs the read that follows some records: it is heavy if the reader
 // is catching up on old ones.
 func (s eventService) weightAfter(records []ledger.Record) admission.Weight {
-	if store.MayContinue(records) && s.Store.Now().Sub(records[len(records)-1].Written) > liveFor {
+	if storage.MayContinue(records) && s.Store.Now().Sub(records[len(records)-1].Written) > liveFor {
 		return admission.Heavy
 	}
 	return admission.Light

@@ -15,7 +15,7 @@ import (
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/region/dispatch"
 	"github.com/onecab/onecab/internal/region/fleet"
-	"github.com/onecab/onecab/internal/region/store"
+	"github.com/onecab/onecab/internal/region/storage"
 	"github.com/onecab/onecab/internal/server/gateway"
 	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
@@ -98,7 +98,7 @@ func (s driverService) beat(ctx context.Context, reqs ...*onecabv1.HeartbeatRequ
 
 // resumeTrips ends the review of rides whose silent drivers have returned, and brings
 // states up to date. The next heartbeat repeats what fails.
-func (s driverService) resumeTrips(ctx context.Context, beats []fleet.Beat, states []store.DriverState) {
+func (s driverService) resumeTrips(ctx context.Context, beats []fleet.Beat, states []storage.DriverState) {
 	var group errgroup.Group
 	group.SetLimit(resumesAtOnce)
 	for i := range states {
@@ -114,7 +114,7 @@ func (s driverService) resumeTrips(ctx context.Context, beats []fleet.Beat, stat
 
 // withdrawOffers takes back the region's offers to drivers who are now in other cities,
 // or in none, and returns the indexes of those drivers. What fails is left to lapse.
-func (n *Node) withdrawOffers(ctx context.Context, states []store.DriverState, cities []string) (freed []int) {
+func (n *Node) withdrawOffers(ctx context.Context, states []storage.DriverState, cities []string) (freed []int) {
 	var (
 		commands []ledger.Command
 		indexes  []int
@@ -127,7 +127,7 @@ func (n *Node) withdrawOffers(ctx context.Context, states []store.DriverState, c
 	if len(commands) == 0 {
 		return nil
 	}
-	for i, err := range n.Store.DoAll(ctx, commands) {
+	for i, err := range n.Store.CommitAll(ctx, commands) {
 		if err == nil {
 			freed = append(freed, indexes[i])
 		}
@@ -138,7 +138,7 @@ func (n *Node) withdrawOffers(ctx context.Context, states []store.DriverState, c
 func (n *Node) owns(city string) bool { return n.Mesh.Tenures()[city].Owner == n.Store.Region() }
 
 // driverView is what a driver who is in a city, or in none, is told.
-func driverView(driver string, state store.DriverState, city string) *onecabv1.HeartbeatResult {
+func driverView(driver string, state storage.DriverState, city string) *onecabv1.HeartbeatResult {
 	view := &onecabv1.HeartbeatResult{DriverId: driver, Released: state.Released.View()}
 	if state.Driving != nil {
 		view.Booking = state.Driving.DriverView()
@@ -175,7 +175,7 @@ func (s driverService) goOffline(ctx context.Context, city, driver string) error
 		return nil // its owner hears of the move
 	}
 	offer, _ := offered.StandingOffer()
-	err = s.Store.Try(ctx, &ledger.Change{ID: offered.ID, Actor: auth.Caller(ctx).Subject, Step: ledger.Decline(driver, offer.OfferID)})
+	err = s.Store.Submit(ctx, &ledger.Change{ID: offered.ID, Actor: auth.Caller(ctx).Subject, Step: ledger.Decline(driver, offer.OfferID)})
 	if _, ended := errors.AsType[*booking.OfferError](err); ended {
 		return nil
 	}

@@ -81,7 +81,7 @@ func Run(ctx context.Context, c config.Node, ready func()) error {
 	defer stopCore()
 	workers.Go(func() { n.Store.Run(core) })
 	workers.Go(func() { n.Health.Run(core) })
-	if err := n.Store.Do(ctx, &ledger.Found{Tenures: n.Topology.FirstTenures()}); err != nil {
+	if err := n.Store.Commit(ctx, &ledger.Found{Tenures: n.Topology.FirstTenures()}); err != nil {
 		return err
 	}
 	if err := n.Store.RefreshTenures(ctx); err != nil {

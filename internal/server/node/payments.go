@@ -8,7 +8,7 @@ import (
 	"github.com/onecab/onecab/internal/region/payment"
 	"github.com/onecab/onecab/internal/region/payment/provider"
 	"github.com/onecab/onecab/internal/region/payment/stripe"
-	"github.com/onecab/onecab/internal/region/store"
+	"github.com/onecab/onecab/internal/region/storage"
 )
 
 // kindSample is how many bookings of each sort are read to tell a forgotten city's kind.
@@ -23,7 +23,7 @@ func (n *node) loadAccounts() error {
 		hasProvider[test] = true
 		n.accounts = append(n.accounts, payment.Account{
 			Name: name, Provider: stripe.New(url, key, c.CallsPerSecond), CallsPerSecond: c.CallsPerSecond,
-			Bookings: func(ctx context.Context) ([]store.CitySpan, error) {
+			Bookings: func(ctx context.Context) ([]storage.CitySpan, error) {
 				if err := n.noteCityKinds(ctx, n.Store.Now().Add(-time.Since(started))); err != nil {
 					return nil, err
 				}

@@ -1,7 +1,6 @@
-package store
+package storage
 
 import (
-	"context"
 	"maps"
 	"slices"
 
@@ -9,12 +8,11 @@ import (
 	"github.com/onecab/onecab/internal/core/ledger"
 )
 
-// announce wakes whoever waits for what a commit changed.
-func (s *Store) announce(ctx context.Context, changes *ledger.Changes) {
+// Wakeups lists the topics to notify after a region has stored some changes.
+func Wakeups(region string, changes *ledger.Changes) []wake.Topic {
 	topics := map[wake.Topic]struct{}{}
 	note := func(t wake.Topic) { topics[t] = struct{}{} }
 	if len(changes.Tenures) > 0 {
-		_ = s.RefreshTenures(ctx) // Run tries again
 		note(wake.Tenures)
 	}
 	for region := range changes.Cursors {
@@ -23,7 +21,6 @@ func (s *Store) announce(ctx context.Context, changes *ledger.Changes) {
 	for _, r := range changes.Releases {
 		note(wake.Driver(r.Driver))
 	}
-	tenures := s.Tenures()
 	for _, u := range changes.Updates {
 		before, after := u.Before.Booking, u.After.Booking
 		if u.After.Admitted && after.IsWaiting() {
@@ -32,7 +29,7 @@ func (s *Store) announce(ctx context.Context, changes *ledger.Changes) {
 		if u.After.PayAt.Equal(changes.Time) {
 			note(wake.Payments)
 		}
-		if u.After.Unsettled() && tenures[after.ID.City].Owner == s.region.Name {
+		if u.After.Unsettled() && changes.After.Tenures[after.ID.City].Owner == region {
 			note(wake.Unsettled)
 		}
 		if after.Engaged() != "" {
@@ -45,8 +42,5 @@ func (s *Store) announce(ctx context.Context, changes *ledger.Changes) {
 			}
 		}
 	}
-	for _, observe := range s.observers {
-		observe(changes)
-	}
-	s.hub.Notify(slices.Collect(maps.Keys(topics))...)
+	return slices.Collect(maps.Keys(topics))
 }
