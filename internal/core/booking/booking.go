@@ -75,6 +75,8 @@ type Booking struct {
 	Trace string
 
 	Change Change // the write that made this version
+
+	unknown unknownFields
 }
 
 // Cancellation says why and on what terms a booking was cancelled.

@@ -13,7 +13,7 @@ import (
 )
 
 // Encode returns b in the form that is stored and replicated. It refuses what
-// Decode would, since a row that cannot be read back cannot be mended either.
+// Decode would, so that no row is stored that cannot be read back.
 func (b *Booking) Encode() ([]byte, error) {
 	if flaw := b.flaw(); flaw != "" {
 		return nil, fmt.Errorf("encode booking %q: %s", b.ID, flaw)
@@ -52,15 +52,19 @@ func (b *Booking) Encode() ([]byte, error) {
 		v.Vector = append(v.Vector, &peerv1.Version_Writes{Epoch: int32(w.Epoch), Count: w.Count})
 	}
 	for _, t := range b.Turns {
-		v.Turns = append(v.Turns, &peerv1.Version_Turn{
+		turn := &peerv1.Version_Turn{
 			OfferId: t.OfferID, Driver: t.Driver, Outcome: int32(t.Outcome), Epoch: int32(t.Epoch), Time: t.Time.UnixMicro(), Waited: t.Waited,
-		})
+		}
+		t.unknown.addTo(turn)
+		v.Turns = append(v.Turns, turn)
 	}
+	b.unknown.addTo(v)
 	return proto.Marshal(v)
 }
 
-// Decode reads what Encode wrote. It refuses a version that the rules or the
-// database could not hold, so that a damaged one fails alone.
+// Decode reads what Encode wrote, in this release or another, and keeps the fields
+// that it does not know. It refuses a version that the rules or the database could
+// not hold, such as one in an unknown state, so that it cannot fail a whole batch.
 func Decode(data []byte) (*Booking, error) {
 	var v peerv1.Version
 	if err := proto.Unmarshal(data, &v); err != nil {
@@ -90,6 +94,7 @@ func Decode(data []byte) (*Booking, error) {
 			v.GetChangeKind(),
 			Stamp{fromMicros(v.GetChangeTime()), Epoch(v.GetChangeEpoch()), v.GetChangeActor()},
 		},
+		unknown: unknownOf(&v),
 	}
 	switch {
 	case b.State != UnderReview:
@@ -107,7 +112,7 @@ func Decode(data []byte) (*Booking, error) {
 	}
 	b.Base = max(b.Base, v.GetRevisionBase())
 	for _, t := range v.GetTurns() {
-		b.Turns = append(b.Turns, Turn{t.GetOfferId(), t.GetDriver(), Outcome(t.GetOutcome()), Epoch(t.GetEpoch()), fromMicros(t.GetTime()), t.GetWaited()})
+		b.Turns = append(b.Turns, Turn{t.GetOfferId(), t.GetDriver(), Outcome(t.GetOutcome()), Epoch(t.GetEpoch()), fromMicros(t.GetTime()), t.GetWaited(), unknownOf(t)})
 	}
 	if flaw := b.flaw(); flaw != "" {
 		return nil, fmt.Errorf("decode booking %q: %s", b.ID, flaw)
@@ -118,6 +123,7 @@ func Decode(data []byte) (*Booking, error) {
 // maxWrites is far beyond any ride, and keeps a revision from overflowing.
 const maxWrites = 1 << 20
 
+// flaw says why b is not a valid version, or returns "".
 func (b *Booking) flaw() string {
 	badWrites := func(w Writes) bool { return w.Epoch <= 0 || w.Count <= 0 || w.Count > maxWrites }
 	badTurn := func(t Turn) bool {

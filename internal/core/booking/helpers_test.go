@@ -1,7 +1,9 @@
 package booking
 
 import (
+	"flag"
 	"fmt"
+	"testing"
 	"time"
 
 	"pgregory.net/rapid"
@@ -127,4 +129,12 @@ func wander(t *rapid.T, b *Booking, epoch Epoch) *Booking {
 		}
 	}
 	return b
+}
+
+// TestMain fixes the seed, which -rapid.seed still overrides.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
 }

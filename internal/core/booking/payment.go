@@ -87,16 +87,16 @@ func (b *Booking) Paid(s Stamp, from PaymentState, to *onecabv1.Payment) *Bookin
 	if to.GetState() == PaymentDeclined && b.awaitsHold() && b.IsActive() && !b.Began {
 		n = b.cancel(s, Cancellation{Reason: CardDeclined})
 	}
-	n.Payment = to
+	n.Payment = replacing(to, b.Payment)
 	return n
 }
 
 // mergePayments keeps what the side that knows more has learned. Both sides used
 // the same keys, so they speak of one hold and at most one charge.
 func mergePayments(winner, loser *Booking) (payment *onecabv1.Payment, lostCard *onecabv1.Card) {
-	payment, lostCard = winner.Payment, winner.LostCard
+	payment, lostCard = replacing(winner.Payment, loser.Payment), winner.LostCard
 	if paymentRank(loser.Payment) > paymentRank(payment) {
-		payment = loser.Payment
+		payment = replacing(loser.Payment, winner.Payment)
 	}
 	if loser.Payment.GetState() == HoldRequested { // its hold may yet land, and must be found
 		for _, card := range []*onecabv1.Card{loser.LostCard, loser.Request.GetCard()} {

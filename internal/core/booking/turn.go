@@ -18,6 +18,8 @@ type Turn struct {
 	Epoch   Epoch     // under which the offer was accepted
 	Time    time.Time // when a standing offer expires; else when the outcome came about, or the ride was cancelled
 	Waited  bool      // the driver reached the pickup point, and then lost the ride
+
+	unknown unknownFields
 }
 
 // Outcome is what became of an offer. The numbers are stored. When two sides of

@@ -65,6 +65,10 @@ func Merge(s Stamp, limits Limits, a, b *Booking) Verdict {
 	merged.Created = earliest(a.Created, b.Created)
 	merged.Seniority = earliest(a.Seniority, b.Seniority)
 	merged.Turns = mergeTurns(ahead, behind, s)
+	merged.unknown = winner.unknown.over(loser.unknown)
+	for i, t := range merged.Turns {
+		merged.Turns[i].unknown = winner.turn(t.Driver, t.OfferID).unknown.over(loser.turn(t.Driver, t.OfferID).unknown)
+	}
 	merged.Payment, merged.LostCard = mergePayments(winner, loser)
 	if behind.State == UnderReview && !behind.MayResume() { // a verdict's review stands
 		merged.Silenced = time.Time{}

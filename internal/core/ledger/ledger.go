@@ -137,8 +137,7 @@ type Changes struct {
 	encoded encodings
 }
 
-// encodings remember versions as they stand in a log. That spares encoding them
-// again, and keeps the fields of a newer peer that this build does not know.
+// encodings remember versions as they stand in a log. That spares encoding them again.
 type encodings map[*booking.Booking][]byte
 
 // Encode is b.Encode for a version in these changes.
