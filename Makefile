@@ -62,6 +62,7 @@ lint: $(BUF) $(GOLANGCI)
 	GOFLAGS="$$GOFLAGS -race" $(GOLANGCI) run
 	$(BUF) lint
 	$(BUF) format --diff --exit-code
+	released=$$(scripts/released-source) && $(BUF) breaking --against "$$released"
 
 generate: $(BUF)
 	$(BUF) generate
