@@ -22,12 +22,12 @@ const (
 )
 
 // admit lets a read of up to so many rows begin. The caller calls done after it.
-func (n *Node) admit(ctx context.Context, rows int) (done func(), err error) {
+func admit(ctx context.Context, reads *admission.Gate, rows int) (done func(), err error) {
 	weight := admission.Light
 	if rows > lightRows {
 		weight = admission.Heavy
 	}
-	leave, err := n.Reads.Enter(ctx, weight, flowOf(ctx))
+	leave, err := reads.Enter(ctx, weight, flowOf(ctx))
 	if errors.Is(err, admission.ErrShed) {
 		return nil, apierror.New(apierror.Overloaded, err.Error())
 	}

@@ -15,8 +15,9 @@ import (
 
 	"github.com/onecab/onecab/internal/base/batch"
 	"github.com/onecab/onecab/internal/base/telemetry"
+	"github.com/onecab/onecab/internal/base/wake"
+	"github.com/onecab/onecab/internal/config/topology"
 	"github.com/onecab/onecab/internal/core/booking"
-	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/mesh/link"
 	"github.com/onecab/onecab/internal/mesh/ownership"
 	"github.com/onecab/onecab/internal/mesh/peer"
@@ -31,16 +32,19 @@ import (
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-// Node is what the services work with.
-type Node struct {
-	*gateway.Gateway
+// Parts are the parts of a node that New deals out to the services.
+type Parts struct {
+	Topology   *topology.Topology
+	Gateway    *gateway.Gateway
+	Store      *store.Store
 	Fleet      *fleet.Fleet
+	Hub        *wake.Hub
+	Mesh       *peer.Mesh
 	Replicator *replication.Replicator
 	Mover      *ownership.Mover
 	Cuts       *link.Cuts
 	Metrics    *telemetry.Metrics
 	Health     *health.Monitor
-	Reads      admission.Gate
 
 	// TakesCards reports whether a city has a payment provider.
 	TakesCards        func(city string) bool
@@ -48,19 +52,60 @@ type Node struct {
 	LogRetention      time.Duration
 }
 
+// Services are one node's gRPC services.
+type Services struct {
+	booking *bookingService
+	driver  *driverService
+	event   *eventService
+	admin   *adminService
+	peer    *peerService
+	fleet   *fleetService
+}
+
+// New builds the services.
+func New(p Parts) *Services {
+	reads := &admission.Gate{}
+	cities := &directory{region: p.Store.Region(), topology: p.Topology, tenures: p.Mesh.Tenures}
+	replica := &replica{cities: cities, store: p.Store, mesh: p.Mesh, replicator: p.Replicator, reads: reads}
+	writer := &writer{gateway: p.Gateway, replica: replica, store: p.Store}
+	return &Services{
+		booking: &bookingService{
+			gateway: p.Gateway, cities: cities, replica: replica, writer: writer, reads: reads,
+			store: p.Store, fleet: p.Fleet, metrics: p.Metrics, takesCards: p.TakesCards, holdMarginPercent: p.HoldMarginPercent,
+		},
+		driver: &driverService{
+			gateway: p.Gateway, cities: cities, writer: writer,
+			store: p.Store, fleet: p.Fleet, hub: p.Hub, metrics: p.Metrics,
+		},
+		event: &eventService{store: p.Store, hub: p.Hub, reads: reads},
+		admin: &adminService{
+			gateway: p.Gateway, cities: cities, replica: replica, writer: writer, reads: reads,
+			store: p.Store, fleet: p.Fleet, mesh: p.Mesh, mover: p.Mover, cuts: p.Cuts,
+			health: p.Health, metrics: p.Metrics, logRetention: p.LogRetention,
+		},
+		peer:  &peerService{mesh: p.Mesh, replicator: p.Replicator, mover: p.Mover},
+		fleet: &fleetService{cities: cities, store: p.Store, fleet: p.Fleet},
+	}
+}
+
 // Register adds the public services to a server.
-func (n *Node) Register(s grpc.ServiceRegistrar) {
-	onecabv1.RegisterBookingServiceServer(s, bookingService{Node: n})
-	onecabv1.RegisterDriverServiceServer(s, driverService{Node: n})
-	onecabv1.RegisterEventServiceServer(s, eventService{Node: n})
-	onecabv1.RegisterAdminServiceServer(s, adminService{Node: n})
+func (s *Services) Register(server grpc.ServiceRegistrar) {
+	onecabv1.RegisterBookingServiceServer(server, s.booking)
+	onecabv1.RegisterDriverServiceServer(server, s.driver)
+	onecabv1.RegisterEventServiceServer(server, s.event)
+	onecabv1.RegisterAdminServiceServer(server, s.admin)
 }
 
 // RegisterForPeers adds the peer protocol, and the public services for forwards.
-func (n *Node) RegisterForPeers(s grpc.ServiceRegistrar) {
-	n.Register(s)
-	peerv1.RegisterPeerServiceServer(s, peerService{Node: n})
-	peerv1.RegisterFleetServiceServer(s, fleetService{Node: n})
+func (s *Services) RegisterForPeers(server grpc.ServiceRegistrar) {
+	s.Register(server)
+	peerv1.RegisterPeerServiceServer(server, s.peer)
+	peerv1.RegisterFleetServiceServer(server, s.fleet)
+}
+
+// Status describes the region, with its database's counts if they come before ctx ends.
+func (s *Services) Status(ctx context.Context) *onecabv1.GetStatusResponse {
+	return s.admin.status(ctx)
 }
 
 // Translate turns any error of a method into what its caller sees.
@@ -105,26 +150,3 @@ func Translate(ctx context.Context, err error) error {
 
 // logRarely keeps an outage from writing a line for every call.
 var logRarely = rate.Sometimes{Interval: time.Second}
-
-// explainMissing turns ledger.ErrNotFound into BOOKING_NOT_FOUND, which says
-// whether a region that has not healed may still hold the booking.
-func (n *Node) explainMissing(ctx context.Context, id booking.ID, err error) error {
-	if !errors.Is(err, ledger.ErrNotFound) {
-		return err
-	}
-	state, err := n.Store.State(ctx)
-	if err != nil {
-		return err
-	}
-	for _, split := range state.Splits {
-		if split.City == id.City {
-			message := "there is no booking " + id.String() + " here, but " + split.Former + " has not healed and may hold it"
-			return apierror.New(apierror.BookingNotFound, message, "mayExist", "true", "unhealedRegion", split.Former)
-		}
-	}
-	return noSuchBooking(id.String())
-}
-
-func noSuchBooking(id string) error {
-	return apierror.New(apierror.BookingNotFound, "there is no booking "+id, "mayExist", "false")
-}

@@ -4,18 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
-	"github.com/paulmach/orb"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/onecab/onecab/internal/base/telemetry"
-	"github.com/onecab/onecab/internal/config/topology"
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/fleet"
+	"github.com/onecab/onecab/internal/region/store"
+	"github.com/onecab/onecab/internal/server/admission"
 	"github.com/onecab/onecab/internal/server/gateway"
 	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/internal/wire/apierror"
@@ -27,10 +27,20 @@ const KeyHeader = "idempotency-key"
 
 type bookingService struct {
 	onecabv1.UnimplementedBookingServiceServer
-	*Node
+
+	gateway           *gateway.Gateway
+	cities            *directory
+	replica           *replica
+	writer            *writer
+	reads             *admission.Gate
+	store             *store.Store
+	fleet             *fleet.Fleet
+	metrics           *telemetry.Metrics
+	takesCards        func(city string) bool
+	holdMarginPercent int64
 }
 
-func (s bookingService) BookRide(ctx context.Context, req *onecabv1.BookRideRequest) (res *onecabv1.BookRideResponse, err error) {
+func (s *bookingService) BookRide(ctx context.Context, req *onecabv1.BookRideRequest) (res *onecabv1.BookRideResponse, err error) {
 	var cityID string
 	defer func() {
 		err = Translate(ctx, err)
@@ -39,7 +49,7 @@ func (s bookingService) BookRide(ctx context.Context, req *onecabv1.BookRideRequ
 	if err := CheckBooking(ctx, req); err != nil {
 		return nil, err
 	}
-	city, err := s.locate("pickup", req.GetPickup())
+	city, err := s.cities.locate("pickup", req.GetPickup())
 	if err == nil {
 		cityID = city.ID
 		res, err = s.route(ctx, cityID, req)
@@ -51,9 +61,9 @@ func (s bookingService) BookRide(ctx context.Context, req *onecabv1.BookRideRequ
 	return res, err
 }
 
-func (s bookingService) route(ctx context.Context, city string, req *onecabv1.BookRideRequest) (*onecabv1.BookRideResponse, error) {
-	order := booking.NewOrder(city, req, s.HoldMarginPercent)
-	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.BookRideResponse]{
+func (s *bookingService) route(ctx context.Context, city string, req *onecabv1.BookRideRequest) (*onecabv1.BookRideResponse, error) {
+	order := booking.NewOrder(city, req, s.holdMarginPercent)
+	return gateway.Call(ctx, s.gateway, gateway.Route[onecabv1.BookRideResponse]{
 		City: city, Request: req, OnPartition: req.GetOnPartition(),
 		Serve:    func(ctx context.Context) (*onecabv1.BookRideResponse, error) { return s.book(ctx, order) },
 		FromCopy: func(ctx context.Context) (*onecabv1.BookRideResponse, error) { return s.replayFromCopy(ctx, order) },
@@ -91,29 +101,18 @@ func unquote(header string) string {
 	return header
 }
 
-func (n *Node) locate(field string, p *onecabv1.Point) (*topology.City, error) {
-	if city := n.Topology.Locate(booking.Location(p)); city != nil {
-		return city, nil
-	}
-	message := fmt.Sprintf("the %s is in no city", field)
-	if city := n.Topology.Locate(orb.Point{p.GetLatitude(), p.GetLongitude()}); city != nil {
-		message += ", but would be in " + city.ID + " with its latitude and longitude swapped"
-	}
-	return nil, apierror.New(apierror.OutsideServiceArea, message)
-}
-
-func (s bookingService) book(ctx context.Context, order booking.Order) (*onecabv1.BookRideResponse, error) {
-	if order.Request.GetCard() != nil && !s.TakesCards(order.ID.City) {
-		return nil, apierror.Invalid(apierror.Violation{Field: "card", Problem: "cannot be taken: " + order.ID.City + " has no payment provider in " + s.Store.Region()})
+func (s *bookingService) book(ctx context.Context, order booking.Order) (*onecabv1.BookRideResponse, error) {
+	if order.Request.GetCard() != nil && !s.takesCards(order.ID.City) {
+		return nil, apierror.Invalid(apierror.Violation{Field: "card", Problem: "cannot be taken: " + order.ID.City + " has no payment provider in " + s.store.Region()})
 	}
 	order.Trace = telemetry.Parent(ctx)
 	c := &ledger.Book{Order: order, Actor: auth.Caller(ctx).Subject}
-	err := s.Store.Submit(ctx, c)
+	err := s.store.Submit(ctx, c)
 	// A booking in another region may have ended a moment ago. Only this refusal,
 	// never a success, pays for the round trip that finds out.
 	if busy, ok := errors.AsType[*booking.RiderBusyError](err); ok {
-		if owner := s.Mesh.Tenures()[busy.Active.City].Owner; owner != s.Store.Region() && s.catchUpWith(ctx, owner) {
-			err = s.Store.Submit(ctx, c)
+		if owner := s.cities.tenures()[busy.Active.City].Owner; owner != s.store.Region() && s.replica.catchUpWith(ctx, owner) {
+			err = s.store.Submit(ctx, c)
 		}
 	}
 	if err != nil {
@@ -123,11 +122,11 @@ func (s bookingService) book(ctx context.Context, order booking.Order) (*onecabv
 }
 
 // countBooking counts a call in each region that it passes through.
-func (s bookingService) countBooking(ctx context.Context, city string, res *onecabv1.BookRideResponse, err error) {
+func (s *bookingService) countBooking(ctx context.Context, city string, res *onecabv1.BookRideResponse, err error) {
 	role, outcome := telemetry.Secondary, "booked"
 	if city == "" {
 		role = telemetry.NoCity
-	} else if s.Mesh.Tenures()[city].Owner == s.Store.Region() {
+	} else if s.cities.owns(city) {
 		role = telemetry.Owner
 	}
 	switch {
@@ -140,5 +139,5 @@ func (s bookingService) countBooking(ctx context.Context, city string, res *onec
 	case res.GetReplayed():
 		outcome = "replayed"
 	}
-	s.Metrics.Booked(ctx, city, role, outcome)
+	s.metrics.Booked(ctx, city, role, outcome)
 }

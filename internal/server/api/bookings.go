@@ -12,6 +12,7 @@ import (
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/store"
 	"github.com/onecab/onecab/internal/server/gateway"
 	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/internal/wire/apierror"
@@ -21,25 +22,25 @@ import (
 // positionPatience keeps a stalled Redis from stalling reads of bookings.
 const positionPatience = 500 * time.Millisecond
 
-func (s bookingService) GetBooking(ctx context.Context, req *onecabv1.GetBookingRequest) (*onecabv1.GetBookingResponse, error) {
-	id, err := new(check).booking(ctx, s.Node, req.GetBookingId())
+func (s *bookingService) GetBooking(ctx context.Context, req *onecabv1.GetBookingRequest) (*onecabv1.GetBookingResponse, error) {
+	id, err := s.replica.bookingID(ctx, &check{}, req.GetBookingId())
 	if err != nil {
 		return nil, err
 	}
-	res, err := gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.GetBookingResponse]{
+	res, err := gateway.Call(ctx, s.gateway, gateway.Route[onecabv1.GetBookingResponse]{
 		City: id.City, Request: req, ReadOnly: true,
 		Serve:    func(ctx context.Context) (*onecabv1.GetBookingResponse, error) { return s.read(ctx, id, false) },
 		FromCopy: func(ctx context.Context) (*onecabv1.GetBookingResponse, error) { return s.read(ctx, id, true) },
 	})
-	return res, s.explainMissing(ctx, id, err)
+	return res, s.replica.explainMissing(ctx, id, err)
 }
 
-func (s bookingService) WatchBooking(req *onecabv1.WatchBookingRequest, stream grpc.ServerStreamingServer[onecabv1.WatchBookingResponse]) error {
-	id, err := new(check).booking(stream.Context(), s.Node, req.GetBookingId())
+func (s *bookingService) WatchBooking(req *onecabv1.WatchBookingRequest, stream grpc.ServerStreamingServer[onecabv1.WatchBookingResponse]) error {
+	id, err := s.replica.bookingID(stream.Context(), &check{}, req.GetBookingId())
 	if err != nil {
 		return err
 	}
-	err = gateway.Watch(s.Gateway, stream, gateway.Feed[onecabv1.WatchBookingResponse]{
+	err = gateway.Watch(s.gateway, stream, gateway.Feed[onecabv1.WatchBookingResponse]{
 		City: id.City, Request: req, Topic: wake.Booking(id.String()),
 		Read: func(ctx context.Context, stale bool) (*onecabv1.WatchBookingResponse, error) {
 			res, err := s.read(ctx, id, stale)
@@ -49,12 +50,12 @@ func (s bookingService) WatchBooking(req *onecabv1.WatchBookingRequest, stream g
 			return next.GetBooking().GetRevision() < last.GetBooking().GetRevision()
 		},
 	})
-	return s.explainMissing(stream.Context(), id, err)
+	return s.replica.explainMissing(stream.Context(), id, err)
 }
 
 // read returns a booking as its owner has it or, if stale, from the region's copy.
-func (s bookingService) read(ctx context.Context, id booking.ID, stale bool) (*onecabv1.GetBookingResponse, error) {
-	entry, err := s.entry(ctx, id, stale)
+func (s *bookingService) read(ctx context.Context, id booking.ID, stale bool) (*onecabv1.GetBookingResponse, error) {
+	entry, err := s.replica.entry(ctx, id, stale)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +64,7 @@ func (s bookingService) read(ctx context.Context, id booking.ID, stale bool) (*o
 	if b.IsCab() && !stale {
 		ctx, cancel := context.WithTimeout(ctx, positionPatience)
 		defer cancel()
-		if seen, err := s.Fleet.Sightings(ctx, id.City, b.Driver()); err == nil && !seen[0].Recorded.IsZero() {
+		if seen, err := s.fleet.Sightings(ctx, id.City, b.Driver()); err == nil && !seen[0].Recorded.IsZero() {
 			res.DriverPosition = &onecabv1.DriverPosition{
 				Location:   booking.Point(seen[0].Point),
 				Heading:    seen[0].Heading,
@@ -74,7 +75,7 @@ func (s bookingService) read(ctx context.Context, id booking.ID, stale bool) (*o
 	return res, nil
 }
 
-func (s bookingService) CancelBooking(ctx context.Context, req *onecabv1.CancelBookingRequest) (*onecabv1.CancelBookingResponse, error) {
+func (s *bookingService) CancelBooking(ctx context.Context, req *onecabv1.CancelBookingRequest) (*onecabv1.CancelBookingResponse, error) {
 	var c check
 	terms := booking.Cancellation{Reason: cmp.Or(req.GetReason(), booking.ByRider), Note: req.GetNote(), Fee: req.GetFee()}
 	if terms.Reason != booking.ByRider && terms.Reason != booking.ByOperator && terms.Reason != booking.NoShow {
@@ -90,10 +91,18 @@ func (s bookingService) CancelBooking(ctx context.Context, req *onecabv1.CancelB
 	if role == auth.Support && terms.Fee.GetAmountMinor() > 0 {
 		return nil, apierror.New(apierror.PermissionDenied, "the role support may cancel, but not with a fee")
 	}
-	return change(ctx, s.Node, &c, req, ledger.CancelIf(meant, terms, role == auth.Admin),
+	return change(ctx, s.writer, &c, req, ledger.CancelIf(meant, terms, role == auth.Admin),
 		func(b *booking.Booking) *onecabv1.CancelBookingResponse {
 			return &onecabv1.CancelBookingResponse{Booking: b.View()}
 		})
+}
+
+// writer takes a change of one booking to its owner region. Its methods are the
+// functions write and change, as a method cannot have type parameters.
+type writer struct {
+	gateway *gateway.Gateway
+	replica *replica
+	store   *store.Store
 }
 
 // bookingRequest is a request to change one booking.
@@ -103,7 +112,7 @@ type bookingRequest interface {
 }
 
 // write ends a request's check, and runs commit in the booking's owner region.
-func write[Res any, P gateway.Message[Res]](ctx context.Context, n *Node, c *check, req bookingRequest,
+func write[Res any, P gateway.Message[Res]](ctx context.Context, w *writer, c *check, req bookingRequest,
 	commit func(context.Context, booking.ID) (*booking.Booking, error), respond func(*booking.Booking) *Res,
 ) (*Res, error) {
 	route := gateway.Route[Res]{Request: req}
@@ -111,7 +120,7 @@ func write[Res any, P gateway.Message[Res]](ctx context.Context, n *Node, c *che
 		route.OnPartition = r.GetOnPartition()
 		c.onPartition(route.OnPartition)
 	}
-	id, err := c.booking(ctx, n, req.GetBookingId())
+	id, err := w.replica.bookingID(ctx, c, req.GetBookingId())
 	if err != nil {
 		return nil, err
 	}
@@ -119,20 +128,20 @@ func write[Res any, P gateway.Message[Res]](ctx context.Context, n *Node, c *che
 	route.Serve = func(ctx context.Context) (*Res, error) {
 		b, err := commit(ctx, id)
 		if err != nil {
-			return nil, n.explainMissing(ctx, id, err)
+			return nil, w.replica.explainMissing(ctx, id, err)
 		}
 		return respond(b), nil
 	}
-	return gateway.Call[Res, P](ctx, n.Gateway, route)
+	return gateway.Call[Res, P](ctx, w.gateway, route)
 }
 
 // change is write for a step that concerns only its own booking.
-func change[Res any, P gateway.Message[Res]](ctx context.Context, n *Node, c *check, req bookingRequest,
+func change[Res any, P gateway.Message[Res]](ctx context.Context, w *writer, c *check, req bookingRequest,
 	step ledger.Step, respond func(*booking.Booking) *Res,
 ) (*Res, error) {
-	return write[Res, P](ctx, n, c, req, func(ctx context.Context, id booking.ID) (*booking.Booking, error) {
+	return write[Res, P](ctx, w, c, req, func(ctx context.Context, id booking.ID) (*booking.Booking, error) {
 		command := &ledger.Change{ID: id, Actor: auth.Caller(ctx).Subject, Step: step}
-		if err := n.Store.Submit(ctx, command); err != nil {
+		if err := w.store.Submit(ctx, command); err != nil {
 			return nil, err
 		}
 		return command.Result, nil

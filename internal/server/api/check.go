@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/onecab/onecab/internal/config/topology"
-	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/wire/apierror"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -160,18 +158,18 @@ func (c *check) onPartition(value onecabv1.OnPartition) {
 	}
 }
 
-func (c *check) city(n *Node, id string) {
+func (c *check) city(cities *directory, id string) {
 	switch {
 	case id == "":
 		c.fail("cityId", "is required")
-	case !n.knows(id):
+	case !cities.knows(id):
 		c.fail("cityId", "names no city: %.48q", id)
 	}
 }
 
-func (c *check) optionalCity(n *Node, id string) {
+func (c *check) optionalCity(cities *directory, id string) {
 	if id != "" {
-		c.city(n, id)
+		c.city(cities, id)
 	}
 }
 
@@ -179,18 +177,4 @@ func (c *check) region(t *topology.Topology, field, name string) {
 	if t.Region(name) == nil {
 		c.fail(field, "names no region: %.48q", name)
 	}
-}
-
-// booking ends a check with the request's booking ID. Text that is no booking's
-// ID is not a malformed request: there is just no such booking.
-func (c *check) booking(ctx context.Context, n *Node, text string) (booking.ID, error) {
-	c.name("bookingId", text, maxID)
-	id, ok := booking.ParseID(text)
-	switch {
-	case len(c.violations) > 0:
-		return id, c.err()
-	case !ok:
-		return id, noSuchBooking(text)
-	}
-	return id, n.findCity(ctx, id)
 }

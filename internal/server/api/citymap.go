@@ -15,42 +15,42 @@ const (
 	mapRides   = 200
 )
 
-func (s adminService) GetCityMap(ctx context.Context, req *onecabv1.GetCityMapRequest) (*onecabv1.GetCityMapResponse, error) {
+func (s *adminService) GetCityMap(ctx context.Context, req *onecabv1.GetCityMapRequest) (*onecabv1.GetCityMapResponse, error) {
 	var c check
-	if c.city(s.Node, req.GetCityId()); c.err() != nil {
+	if c.city(s.cities, req.GetCityId()); c.err() != nil {
 		return nil, c.err()
 	}
 	city := req.GetCityId()
-	res, err := gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.GetCityMapResponse]{
+	res, err := gateway.Call(ctx, s.gateway, gateway.Route[onecabv1.GetCityMapResponse]{
 		City: city, Request: &onecabv1.GetCityMapRequest{CityId: city, WithoutOutline: true}, ReadOnly: true,
 		Serve:    func(ctx context.Context) (*onecabv1.GetCityMapResponse, error) { return s.cityMap(ctx, city, false) },
 		FromCopy: func(ctx context.Context) (*onecabv1.GetCityMapResponse, error) { return s.cityMap(ctx, city, true) },
 	})
-	if drawn := s.Topology.City(city); err == nil && drawn != nil && !req.GetWithoutOutline() {
+	if drawn := s.cities.topology.City(city); err == nil && drawn != nil && !req.GetWithoutOutline() {
 		res.OutlineGeojson = string(boundary.InUTF8(drawn.GeoJSON))
 	}
 	return res, err
 }
 
-func (s adminService) cityMap(ctx context.Context, city string, stale bool) (*onecabv1.GetCityMapResponse, error) {
-	done, err := s.admit(ctx, mapRides+mapDrivers)
+func (s *adminService) cityMap(ctx context.Context, city string, stale bool) (*onecabv1.GetCityMapResponse, error) {
+	done, err := admit(ctx, s.reads, mapRides+mapDrivers)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
 	res := &onecabv1.GetCityMapResponse{Stale: stale}
-	rides, err := s.Store.List(ctx, store.Filter{City: city, Scope: store.Active}, mapRides)
+	rides, err := s.store.List(ctx, store.Filter{City: city, Scope: store.Active}, mapRides)
 	for _, e := range rides {
 		res.Bookings = append(res.Bookings, e.Booking.View())
 	}
 	if err != nil || stale {
 		return res, err
 	}
-	drivers, sightings, err := s.Fleet.Sample(ctx, city, mapDrivers)
+	drivers, sightings, err := s.fleet.Sample(ctx, city, mapDrivers)
 	if err != nil {
 		return nil, err
 	}
-	states, err := s.Store.Drivers(ctx, drivers...)
+	states, err := s.store.Drivers(ctx, drivers...)
 	for i, state := range states {
 		res.Drivers = append(res.Drivers, &onecabv1.GetCityMapResponse_Driver{Id: drivers[i], Location: booking.Point(sightings[i].Point), Busy: state.Busy()})
 	}

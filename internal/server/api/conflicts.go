@@ -16,27 +16,27 @@ import (
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-func (s adminService) ListConflicts(ctx context.Context, req *onecabv1.ListConflictsRequest) (*onecabv1.ListConflictsResponse, error) {
+func (s *adminService) ListConflicts(ctx context.Context, req *onecabv1.ListConflictsRequest) (*onecabv1.ListConflictsResponse, error) {
 	var c check
-	size, from := s.page(&c, req)
+	size, from := c.page(s.cities, req)
 	if err := c.err(); err != nil {
 		return nil, err
 	}
-	res := &onecabv1.ListConflictsResponse{UnreachableRegions: s.catchUp(ctx, req.GetCityId())}
-	done, err := s.admit(ctx, size)
+	res := &onecabv1.ListConflictsResponse{UnreachableRegions: s.replica.catchUp(ctx, req.GetCityId())}
+	done, err := admit(ctx, s.reads, size)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
 	filter := store.ConflictFilter{City: req.GetCityId(), NeedsOperator: req.GetNeedsOperatorOnly(), Before: from.time, BeforeID: from.id}
-	conflicts, err := s.Store.Conflicts(ctx, filter, size+1)
+	conflicts, err := s.store.Conflicts(ctx, filter, size+1)
 	res.Conflicts, res.NextPageToken = trim(conflicts, size, func(c *onecabv1.Conflict) bookmark {
 		return bookmark{c.GetDecideTime().AsTime(), c.GetId()}
 	})
 	return res, err
 }
 
-func (s adminService) CloseConflict(ctx context.Context, req *onecabv1.CloseConflictRequest) (*onecabv1.CloseConflictResponse, error) {
+func (s *adminService) CloseConflict(ctx context.Context, req *onecabv1.CloseConflictRequest) (*onecabv1.CloseConflictResponse, error) {
 	var c check
 	c.name("conflictId", req.GetConflictId(), maxID)
 	if c.text("note", req.GetNote(), maxNote); c.err() != nil {
@@ -44,23 +44,23 @@ func (s adminService) CloseConflict(ctx context.Context, req *onecabv1.CloseConf
 	}
 	missing := apierror.New(apierror.NotFound, "there is no conflict "+req.GetConflictId())
 	loser, _, _ := strings.Cut(req.GetConflictId(), ".")
-	id, err := c.booking(ctx, s.Node, loser)
+	id, err := s.replica.bookingID(ctx, &c, loser)
 	if err != nil {
 		return nil, missing
 	}
-	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.CloseConflictResponse]{
+	return gateway.Call(ctx, s.gateway, gateway.Route[onecabv1.CloseConflictResponse]{
 		City: id.City, Request: req,
 		Serve: func(ctx context.Context) (*onecabv1.CloseConflictResponse, error) {
-			conflict, err := s.Store.Conflict(ctx, req.GetConflictId())
+			conflict, err := s.store.Conflict(ctx, req.GetConflictId())
 			if conflict == nil {
 				return nil, cmp.Or(err, missing)
 			}
 			closing := &ledger.CloseConflict{Conflict: conflict, Actor: auth.Caller(ctx).Subject, Note: req.GetNote()}
-			if err := s.Store.Commit(ctx, closing); err != nil {
+			if err := s.store.Commit(ctx, closing); err != nil {
 				return nil, err
 			}
 			// Of two operators who close it at once, the store keeps the first.
-			if conflict, err = s.Store.Conflict(ctx, req.GetConflictId()); err != nil {
+			if conflict, err = s.store.Conflict(ctx, req.GetConflictId()); err != nil {
 				return nil, err
 			}
 			return &onecabv1.CloseConflictResponse{Conflict: conflict}, checkClosedWith(conflict, req.GetNote())
@@ -80,35 +80,35 @@ func checkClosedWith(c *onecabv1.Conflict, note string) error {
 	}
 }
 
-func (s adminService) ListReceipts(ctx context.Context, req *onecabv1.ListReceiptsRequest) (*onecabv1.ListReceiptsResponse, error) {
+func (s *adminService) ListReceipts(ctx context.Context, req *onecabv1.ListReceiptsRequest) (*onecabv1.ListReceiptsResponse, error) {
 	var c check
-	if c.optionalCity(s.Node, req.GetCityId()); c.err() != nil {
+	if c.optionalCity(s.cities, req.GetCityId()); c.err() != nil {
 		return nil, c.err()
 	}
-	done, err := s.admit(ctx, maxPageSize)
+	done, err := admit(ctx, s.reads, maxPageSize)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
-	splits, err := s.Store.Takeovers(ctx, s.Store.Now().Add(-s.LogRetention))
+	splits, err := s.store.Takeovers(ctx, s.store.Now().Add(-s.logRetention))
 	if err != nil {
 		return nil, err
 	}
 	if city := req.GetCityId(); city != "" {
 		splits = slices.DeleteFunc(splits, func(split ledger.Split) bool { return split.City != city })
 	}
-	receipts, err := reconcile.Receipts(ctx, s.Store, splits)
+	receipts, err := reconcile.Receipts(ctx, s.store, splits)
 	return &onecabv1.ListReceiptsResponse{Receipts: receipts}, err
 }
 
-func (s adminService) ListReviews(ctx context.Context, req *onecabv1.ListReviewsRequest) (*onecabv1.ListReviewsResponse, error) {
-	res, err := s.list(ctx, &check{}, req, store.Filter{Scope: store.InReview})
+func (s *adminService) ListReviews(ctx context.Context, req *onecabv1.ListReviewsRequest) (*onecabv1.ListReviewsResponse, error) {
+	res, err := s.replica.list(ctx, &check{}, req, store.Filter{Scope: store.InReview})
 	return &onecabv1.ListReviewsResponse{
 		Bookings: res.GetBookings(), NextPageToken: res.GetNextPageToken(), UnreachableRegions: res.GetUnreachableRegions(),
 	}, err
 }
 
-func (s adminService) CloseReview(ctx context.Context, req *onecabv1.CloseReviewRequest) (*onecabv1.CloseReviewResponse, error) {
+func (s *adminService) CloseReview(ctx context.Context, req *onecabv1.CloseReviewRequest) (*onecabv1.CloseReviewResponse, error) {
 	var c check
 	switch state := req.GetState(); {
 	case state != booking.Completed && state != booking.Cancelled:
@@ -120,7 +120,7 @@ func (s adminService) CloseReview(ctx context.Context, req *onecabv1.CloseReview
 	}
 	c.money("finalFare", req.GetFinalFare())
 	c.text("note", req.GetNote(), maxNote)
-	return change(ctx, s.Node, &c, req, ledger.CloseReview(req.GetState(), req.GetFinalFare(), req.GetNote()),
+	return change(ctx, s.writer, &c, req, ledger.CloseReview(req.GetState(), req.GetFinalFare(), req.GetNote()),
 		func(b *booking.Booking) *onecabv1.CloseReviewResponse {
 			return &onecabv1.CloseReviewResponse{Booking: b.View()}
 		})

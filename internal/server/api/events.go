@@ -13,6 +13,7 @@ import (
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/region/storage"
+	"github.com/onecab/onecab/internal/region/store"
 	"github.com/onecab/onecab/internal/server/admission"
 	"github.com/onecab/onecab/internal/wire/apierror"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
@@ -27,7 +28,10 @@ const (
 
 type eventService struct {
 	onecabv1.UnimplementedEventServiceServer
-	*Node
+
+	store *store.Store
+	hub   *wake.Hub
+	reads *admission.Gate
 }
 
 // eventCursor is a place in a region's log: after a record, and then after some
@@ -52,13 +56,13 @@ func parseEventCursor(text string) (c eventCursor, ok bool) {
 
 // WatchEvents reads the log itself, a record at a time, so a slow reader holds
 // nothing but its own place.
-func (s eventService) WatchEvents(req *onecabv1.WatchEventsRequest, stream grpc.ServerStreamingServer[onecabv1.WatchEventsResponse]) error {
+func (s *eventService) WatchEvents(req *onecabv1.WatchEventsRequest, stream grpc.ServerStreamingServer[onecabv1.WatchEventsResponse]) error {
 	ctx := stream.Context()
 	at, err := s.startOf(ctx, req.GetCursor())
 	if err != nil {
 		return err
 	}
-	written := s.Hub.Watch(wake.Log(at.region))
+	written := s.hub.Watch(wake.Log(at.region))
 	defer written.Close()
 	for first, weight := true, admission.Light; ; first = false {
 		records, sent, err := s.readEvents(ctx, at, weight)
@@ -83,12 +87,12 @@ func (s eventService) WatchEvents(req *onecabv1.WatchEventsRequest, stream grpc.
 
 // readEvents reads on when the reader's turn comes. A heavy turn lasts until sent is
 // called, or for sendGrace.
-func (s eventService) readEvents(ctx context.Context, at eventCursor, weight admission.Weight) (records []ledger.Record, sent func(), err error) {
-	leave, err := s.Reads.Await(ctx, weight, flowOf(ctx))
+func (s *eventService) readEvents(ctx context.Context, at eventCursor, weight admission.Weight) (records []ledger.Record, sent func(), err error) {
+	leave, err := s.reads.Await(ctx, weight, flowOf(ctx))
 	if err != nil {
 		return nil, nil, err
 	}
-	if records, err = s.Store.Records(ctx, at.region, at.after); weight == admission.Heavy {
+	if records, err = s.store.Records(ctx, at.region, at.after); weight == admission.Heavy {
 		time.AfterFunc(sendGrace, leave)
 	} else {
 		leave()
@@ -98,24 +102,24 @@ func (s eventService) readEvents(ctx context.Context, at eventCursor, weight adm
 
 // weightAfter weighs the read that follows some records: it is heavy if the reader
 // is catching up on old ones.
-func (s eventService) weightAfter(records []ledger.Record) admission.Weight {
-	if storage.MayContinue(records) && s.Store.Now().Sub(records[len(records)-1].Written) > liveFor {
+func (s *eventService) weightAfter(records []ledger.Record) admission.Weight {
+	if storage.MayContinue(records) && s.store.Now().Sub(records[len(records)-1].Written) > liveFor {
 		return admission.Heavy
 	}
 	return admission.Light
 }
 
-func (s eventService) startOf(ctx context.Context, cursor string) (eventCursor, error) {
+func (s *eventService) startOf(ctx context.Context, cursor string) (eventCursor, error) {
 	if cursor == "" {
-		oldest, err := s.Store.LogStart(ctx)
-		return eventCursor{region: s.Store.Region(), after: oldest}, err
+		oldest, err := s.store.LogStart(ctx)
+		return eventCursor{region: s.store.Region(), after: oldest}, err
 	}
 	var c check
 	at, ok := parseEventCursor(cursor)
 	if !ok {
 		c.fail("cursor", "is not one that WatchEvents sent")
-	} else if at.region != s.Store.Region() {
-		c.fail("cursor", "is from %.48s, and this is %s; each region has its own", at.region, s.Store.Region())
+	} else if at.region != s.store.Region() {
+		c.fail("cursor", "is from %.48s, and this is %s; each region has its own", at.region, s.store.Region())
 	}
 	return at, c.err()
 }
@@ -131,7 +135,7 @@ func explainCursor(err error) error {
 	return err
 }
 
-func (s eventService) sendEvents(stream grpc.ServerStreamingServer[onecabv1.WatchEventsResponse], at eventCursor, r ledger.Record) error {
+func (s *eventService) sendEvents(stream grpc.ServerStreamingServer[onecabv1.WatchEventsResponse], at eventCursor, r ledger.Record) error {
 	news := ledger.ReadNews(r.Payload)
 	verdicts := map[string]*onecabv1.Conflict{}
 	for _, c := range news.Conflicts {

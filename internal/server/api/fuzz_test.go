@@ -11,7 +11,6 @@ import (
 
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/region/store"
-	"github.com/onecab/onecab/internal/server/gateway"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -26,11 +25,10 @@ func FuzzPageToken(f *testing.F) {
 	} {
 		f.Add(seed)
 	}
-	n := &Node{Gateway: &gateway.Gateway{}}
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, token := range spellings(text) {
 			var c check
-			_, from := n.page(&c, &onecabv1.ListBookingsRequest{PageToken: token})
+			_, from := c.page(nil, &onecabv1.ListBookingsRequest{PageToken: token})
 			if c.err() != nil || token == "" {
 				continue
 			}

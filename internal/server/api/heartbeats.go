@@ -17,9 +17,9 @@ import (
 
 const maxHeartbeats = 1000
 
-func (s driverService) checkHeartbeat(req *onecabv1.HeartbeatRequest) error {
+func (s *driverService) checkHeartbeat(req *onecabv1.HeartbeatRequest) error {
 	c := checkDriver(req)
-	c.city(s.Node, req.GetCityId())
+	c.city(s.cities, req.GetCityId())
 	if !noFix(req.GetLocation()) {
 		c.point("location", req.GetLocation(), fleet.MaxLatitude)
 	}
@@ -32,12 +32,12 @@ func (s driverService) checkHeartbeat(req *onecabv1.HeartbeatRequest) error {
 	return c.err()
 }
 
-func (s driverService) Heartbeat(ctx context.Context, req *onecabv1.HeartbeatRequest) (*onecabv1.HeartbeatResponse, error) {
+func (s *driverService) Heartbeat(ctx context.Context, req *onecabv1.HeartbeatRequest) (*onecabv1.HeartbeatResponse, error) {
 	if err := s.checkHeartbeat(req); err != nil {
 		return nil, err
 	}
 	route := func(req *onecabv1.HeartbeatRequest) (*onecabv1.HeartbeatResponse, error) {
-		return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.HeartbeatResponse]{
+		return gateway.Call(ctx, s.gateway, gateway.Route[onecabv1.HeartbeatResponse]{
 			City: req.GetCityId(), Request: req, OnPartition: req.GetOnPartition(), ReadOnly: true,
 			Serve: func(ctx context.Context) (*onecabv1.HeartbeatResponse, error) {
 				results, err := s.beat(ctx, req)
@@ -59,7 +59,7 @@ func (s driverService) Heartbeat(ctx context.Context, req *onecabv1.HeartbeatReq
 
 // forTripCity readdresses the heartbeat of a driver whose trip began in another
 // city, whose owner would otherwise find the driver silent. Else it returns nil.
-func (s driverService) forTripCity(ctx context.Context, req *onecabv1.HeartbeatRequest, trip *onecabv1.Booking) *onecabv1.HeartbeatRequest {
+func (s *driverService) forTripCity(ctx context.Context, req *onecabv1.HeartbeatRequest, trip *onecabv1.Booking) *onecabv1.HeartbeatRequest {
 	if trip == nil || trip.GetCityId() == req.GetCityId() || gateway.Forwarded(ctx) {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (s driverService) forTripCity(ctx context.Context, req *onecabv1.HeartbeatR
 	return req
 }
 
-func (s driverService) BatchHeartbeat(ctx context.Context, req *onecabv1.BatchHeartbeatRequest) (*onecabv1.BatchHeartbeatResponse, error) {
+func (s *driverService) BatchHeartbeat(ctx context.Context, req *onecabv1.BatchHeartbeatRequest) (*onecabv1.BatchHeartbeatResponse, error) {
 	beats := req.GetHeartbeats()
 	if len(beats) > maxHeartbeats {
 		var c check
@@ -110,8 +110,8 @@ func (s driverService) BatchHeartbeat(ctx context.Context, req *onecabv1.BatchHe
 
 // overtaken maps each heartbeat of a batch to its driver's newest, where that names
 // another city. Those are stored first, as cities' shares otherwise race.
-func (s driverService) overtaken(beats map[int]*onecabv1.HeartbeatRequest) map[int]int {
-	now := s.Store.Now()
+func (s *driverService) overtaken(beats map[int]*onecabv1.HeartbeatRequest) map[int]int {
+	now := s.store.Now()
 	timeOf := func(i int) time.Time {
 		if recorded := beats[i].GetRecordTime(); recorded != nil {
 			return recorded.AsTime()
@@ -138,7 +138,7 @@ func (s driverService) overtaken(beats map[int]*onecabv1.HeartbeatRequest) map[i
 
 // routeHeartbeats sends each city's share of a batch to its owner, all at once.
 // A failure replaces no earlier result; one of them is also returned.
-func (s driverService) routeHeartbeats(ctx context.Context, beats map[int]*onecabv1.HeartbeatRequest, results []*onecabv1.HeartbeatResult) error {
+func (s *driverService) routeHeartbeats(ctx context.Context, beats map[int]*onecabv1.HeartbeatRequest, results []*onecabv1.HeartbeatResult) error {
 	type share struct {
 		city        string
 		onPartition onecabv1.OnPartition
@@ -157,7 +157,7 @@ func (s driverService) routeHeartbeats(ctx context.Context, beats map[int]*oneca
 			for _, i := range indexes {
 				req.Heartbeats = append(req.Heartbeats, beats[i])
 			}
-			res, err := gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.BatchHeartbeatResponse]{
+			res, err := gateway.Call(ctx, s.gateway, gateway.Route[onecabv1.BatchHeartbeatResponse]{
 				City: key.city, Request: req, OnPartition: key.onPartition, ReadOnly: true,
 				Serve: func(ctx context.Context) (*onecabv1.BatchHeartbeatResponse, error) {
 					results, err := s.beat(ctx, req.GetHeartbeats()...)

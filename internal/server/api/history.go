@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -14,12 +13,12 @@ import (
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-func (s bookingService) GetBookingHistory(ctx context.Context, req *onecabv1.GetBookingHistoryRequest) (*onecabv1.GetBookingHistoryResponse, error) {
-	id, err := new(check).booking(ctx, s.Node, req.GetBookingId())
+func (s *bookingService) GetBookingHistory(ctx context.Context, req *onecabv1.GetBookingHistoryRequest) (*onecabv1.GetBookingHistoryResponse, error) {
+	id, err := s.replica.bookingID(ctx, &check{}, req.GetBookingId())
 	if err != nil {
 		return nil, err
 	}
-	res, err := gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.GetBookingHistoryResponse]{
+	res, err := gateway.Call(ctx, s.gateway, gateway.Route[onecabv1.GetBookingHistoryResponse]{
 		City: id.City, Request: req, ReadOnly: true,
 		Serve: func(ctx context.Context) (*onecabv1.GetBookingHistoryResponse, error) {
 			return s.history(ctx, id, false)
@@ -28,16 +27,16 @@ func (s bookingService) GetBookingHistory(ctx context.Context, req *onecabv1.Get
 			return s.history(ctx, id, true)
 		},
 	})
-	return res, s.explainMissing(ctx, id, err)
+	return res, s.replica.explainMissing(ctx, id, err)
 }
 
-func (s bookingService) history(ctx context.Context, id booking.ID, stale bool) (*onecabv1.GetBookingHistoryResponse, error) {
-	done, err := s.admit(ctx, defaultPageSize)
+func (s *bookingService) history(ctx context.Context, id booking.ID, stale bool) (*onecabv1.GetBookingHistoryResponse, error) {
+	done, err := admit(ctx, s.reads, defaultPageSize)
 	if err != nil {
 		return nil, err
 	}
 	defer done()
-	entry, err := s.entry(ctx, id, stale)
+	entry, err := s.replica.entry(ctx, id, stale)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +45,7 @@ func (s bookingService) history(ctx context.Context, id booking.ID, stale bool) 
 	for _, b := range entry.Versions() {
 		versions[b.WriteID()] = b
 	}
-	complete, err := s.Store.FollowTrail(ctx, entry.Trail, func(r ledger.Record) {
+	complete, err := s.store.FollowTrail(ctx, entry.Trail, func(r ledger.Record) {
 		news := ledger.ReadNews(r.Payload)
 		for _, b := range news.Versions {
 			if b.ID == id {
@@ -63,7 +62,7 @@ func (s bookingService) history(ctx context.Context, id booking.ID, stale bool) 
 			Time: timestamppb.New(b.Change.Time), Type: b.Change.Kind, Description: b.Describe(), Actor: b.Change.Actor,
 			Epoch: int32(b.Change.Epoch), State: b.State, Revision: b.Revision(), Verdict: verdicts[writeID],
 		}
-		for _, r := range s.Topology.Regions {
+		for _, r := range s.cities.topology.Regions {
 			if r.Number == b.Change.Epoch.RegionNumber() {
 				change.Region = r.Name
 			}
@@ -76,13 +75,4 @@ func (s bookingService) history(ctx context.Context, id booking.ID, stale bool) 
 	})
 	res.Incomplete = !complete || res.GetChanges()[0].GetType() != booking.ChangeBooked
 	return res, err
-}
-
-// entry reads what the region holds of a booking, as its owner or as a copy.
-func (n *Node) entry(ctx context.Context, id booking.ID, stale bool) (ledger.Entry, error) {
-	entry, err := n.Store.Entry(ctx, id)
-	if stale && errors.Is(err, ledger.ErrNotFound) {
-		err = gateway.ErrNoCopy // only the owner can say that there is no such booking
-	}
-	return entry, err
 }

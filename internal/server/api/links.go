@@ -13,15 +13,15 @@ import (
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-func (n *Node) links() (links []*onecabv1.Link) {
-	for _, p := range n.Mesh.Peers {
+func (s *adminService) links() (links []*onecabv1.Link) {
+	for _, p := range s.mesh.Peers {
 		status := p.Status()
 		l := &onecabv1.Link{Peer: p.Name, Reachable: status.Reachable, LagSeconds: status.Lag.Seconds(), LastHeardTime: optionalTime(status.LastHeard)}
 		if l.Problem = health.Problem(status.Nodes...); status.Report.GetTime() != 0 {
 			l.ClockOffsetSeconds = new(status.ClockAhead.Round(time.Millisecond).Seconds())
 		}
-		if cut, ok := n.Cuts.To(p.Name); ok {
-			l.CutEndTime, l.Fault = timestamppb.New(n.Store.Now().Add(time.Until(cut.End))), cut.Fault
+		if cut, ok := s.cuts.To(p.Name); ok {
+			l.CutEndTime, l.Fault = timestamppb.New(s.store.Now().Add(time.Until(cut.End))), cut.Fault
 		}
 		links = append(links, l)
 	}
@@ -29,16 +29,16 @@ func (n *Node) links() (links []*onecabv1.Link) {
 }
 
 // checkLink returns the region at the near end of a link.
-func (s adminService) checkLink(c *check, region, peer string) string {
-	region = cmp.Or(region, s.Store.Region())
-	c.region(s.Topology, "region", region)
-	if c.region(s.Topology, "peer", peer); peer == region {
+func (s *adminService) checkLink(c *check, region, peer string) string {
+	region = cmp.Or(region, s.store.Region())
+	c.region(s.cities.topology, "region", region)
+	if c.region(s.cities.topology, "peer", peer); peer == region {
 		c.fail("peer", "must be another region than %s", region)
 	}
 	return region
 }
 
-func (s adminService) CutLink(ctx context.Context, req *onecabv1.CutLinkRequest) (*onecabv1.CutLinkResponse, error) {
+func (s *adminService) CutLink(ctx context.Context, req *onecabv1.CutLinkRequest) (*onecabv1.CutLinkResponse, error) {
 	var c check
 	region, d := s.checkLink(&c, req.GetRegion(), req.GetPeer()), req.GetDuration().AsDuration()
 	if d <= 0 || d > link.MaxCut {
@@ -56,22 +56,22 @@ func (s adminService) CutLink(ctx context.Context, req *onecabv1.CutLinkRequest)
 	if err := c.err(); err != nil {
 		return nil, err
 	}
-	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.CutLinkResponse]{
+	return gateway.Call(ctx, s.gateway, gateway.Route[onecabv1.CutLinkResponse]{
 		Region: region, Request: req,
 		Serve: func(ctx context.Context) (*onecabv1.CutLinkResponse, error) {
 			cut.End = time.Now().Add(d)
-			return &onecabv1.CutLinkResponse{EndTime: timestamppb.New(s.Store.Now().Add(d))}, s.cut(ctx, req.GetPeer(), cut)
+			return &onecabv1.CutLinkResponse{EndTime: timestamppb.New(s.store.Now().Add(d))}, s.cut(ctx, req.GetPeer(), cut)
 		},
 	})
 }
 
-func (s adminService) RestoreLink(ctx context.Context, req *onecabv1.RestoreLinkRequest) (*onecabv1.RestoreLinkResponse, error) {
+func (s *adminService) RestoreLink(ctx context.Context, req *onecabv1.RestoreLinkRequest) (*onecabv1.RestoreLinkResponse, error) {
 	var c check
 	region := s.checkLink(&c, req.GetRegion(), req.GetPeer())
 	if err := c.err(); err != nil {
 		return nil, err
 	}
-	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.RestoreLinkResponse]{
+	return gateway.Call(ctx, s.gateway, gateway.Route[onecabv1.RestoreLinkResponse]{
 		Region: region, Request: req,
 		Serve: func(ctx context.Context) (*onecabv1.RestoreLinkResponse, error) {
 			return &onecabv1.RestoreLinkResponse{}, s.cut(ctx, req.GetPeer(), link.Cut{})
@@ -79,9 +79,9 @@ func (s adminService) RestoreLink(ctx context.Context, req *onecabv1.RestoreLink
 	})
 }
 
-func (s adminService) cut(ctx context.Context, peer string, cut link.Cut) error {
-	if err := s.Store.CutLink(ctx, peer, cut); err != nil {
+func (s *adminService) cut(ctx context.Context, peer string, cut link.Cut) error {
+	if err := s.store.CutLink(ctx, peer, cut); err != nil {
 		return err
 	}
-	return s.Cuts.Refresh(ctx)
+	return s.cuts.Refresh(ctx)
 }

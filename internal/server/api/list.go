@@ -39,8 +39,8 @@ type pagedRequest interface {
 }
 
 // page checks what all lists share. A size above the limit is lowered to it.
-func (n *Node) page(c *check, req pagedRequest) (size int, from bookmark) {
-	c.optionalCity(n, req.GetCityId())
+func (c *check) page(cities *directory, req pagedRequest) (size int, from bookmark) {
+	c.optionalCity(cities, req.GetCityId())
 	if req.GetPageSize() < 0 {
 		c.fail("pageSize", "must not be negative")
 	}
@@ -67,7 +67,7 @@ func trim[M proto.Message](items []M, size int, mark func(M) bookmark) (page []M
 	return items, ""
 }
 
-func (s bookingService) ListBookings(ctx context.Context, req *onecabv1.ListBookingsRequest) (*onecabv1.ListBookingsResponse, error) {
+func (s *bookingService) ListBookings(ctx context.Context, req *onecabv1.ListBookingsRequest) (*onecabv1.ListBookingsResponse, error) {
 	var c check
 	c.optionalName("riderId", req.GetRiderId(), maxID)
 	c.optionalName("driverId", req.GetDriverId(), maxID)
@@ -80,11 +80,11 @@ func (s bookingService) ListBookings(ctx context.Context, req *onecabv1.ListBook
 	if req.GetActiveOnly() {
 		filter.Scope = store.Unended
 	}
-	return s.list(ctx, &c, req, filter)
+	return s.replica.list(ctx, &c, req, filter)
 }
 
-func (n *Node) list(ctx context.Context, c *check, req pagedRequest, filter store.Filter) (*onecabv1.ListBookingsResponse, error) {
-	size, from := n.page(c, req)
+func (r *replica) list(ctx context.Context, c *check, req pagedRequest, filter store.Filter) (*onecabv1.ListBookingsResponse, error) {
+	size, from := c.page(r.cities, req)
 	if err := c.err(); err != nil {
 		return nil, err
 	}
@@ -92,8 +92,8 @@ func (n *Node) list(ctx context.Context, c *check, req pagedRequest, filter stor
 		filter.Before = from.time
 		filter.BeforeID, _ = booking.ParseID(from.id)
 	}
-	res := &onecabv1.ListBookingsResponse{UnreachableRegions: n.catchUp(ctx, filter.City)}
-	entries, err := n.readPage(ctx, filter, size)
+	res := &onecabv1.ListBookingsResponse{UnreachableRegions: r.catchUp(ctx, filter.City)}
+	entries, err := r.readPage(ctx, filter, size)
 	for _, e := range entries {
 		res.Bookings = append(res.Bookings, e.Booking.View())
 	}
@@ -105,14 +105,14 @@ func (n *Node) list(ctx context.Context, c *check, req pagedRequest, filter stor
 
 // readPage reads a page with one to spare. Most riders and drivers have few bookings,
 // so their lists count as light until they prove long.
-func (n *Node) readPage(ctx context.Context, filter store.Filter, size int) ([]ledger.Entry, error) {
+func (r *replica) readPage(ctx context.Context, filter store.Filter, size int) ([]ledger.Entry, error) {
 	read := func(cost, size int) ([]ledger.Entry, error) {
-		done, err := n.admit(ctx, cost)
+		done, err := admit(ctx, r.reads, cost)
 		if err != nil {
 			return nil, err
 		}
 		defer done()
-		return n.Store.List(ctx, filter, size+1)
+		return r.store.List(ctx, filter, size+1)
 	}
 	if filter.Rider != "" || filter.Driver != "" {
 		if entries, err := read(lightRows, min(size, lightRows)); size <= lightRows || len(entries) <= lightRows {

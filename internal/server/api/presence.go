@@ -16,6 +16,7 @@ import (
 	"github.com/onecab/onecab/internal/region/dispatch"
 	"github.com/onecab/onecab/internal/region/fleet"
 	"github.com/onecab/onecab/internal/region/storage"
+	"github.com/onecab/onecab/internal/region/store"
 	"github.com/onecab/onecab/internal/server/gateway"
 	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
@@ -47,18 +48,18 @@ func reported(req *onecabv1.HeartbeatRequest) fleet.Position {
 }
 
 // beat stores heartbeats for cities of this region.
-func (s driverService) beat(ctx context.Context, reqs ...*onecabv1.HeartbeatRequest) ([]*onecabv1.HeartbeatResult, error) {
-	drivers, beats, tenures := make([]string, len(reqs)), make([]fleet.Beat, len(reqs)), s.Mesh.Tenures()
+func (s *driverService) beat(ctx context.Context, reqs ...*onecabv1.HeartbeatRequest) ([]*onecabv1.HeartbeatResult, error) {
+	drivers, beats, tenures := make([]string, len(reqs)), make([]fleet.Beat, len(reqs)), s.cities.tenures()
 	for i, req := range reqs {
 		pool := fleet.Pool{City: req.GetCityId(), VehicleType: req.GetVehicleType()}
 		drivers[i] = req.GetDriverId()
 		beats[i] = fleet.Beat{Pool: pool, Epoch: tenures[pool.City].Epoch, Driver: drivers[i], Position: reported(req)}
 	}
-	states, err := s.Store.Drivers(ctx, drivers...)
+	states, err := s.store.Drivers(ctx, drivers...)
 	if err != nil {
 		// They are signs of life even so. Else an outage of PostgreSQL would end with
 		// every driver looking silent, and losing their ride.
-		_, _ = s.Fleet.Heartbeat(context.WithoutCancel(ctx), beats...)
+		_, _ = s.fleet.Heartbeat(context.WithoutCancel(ctx), beats...)
 		return nil, err
 	}
 	for i, state := range states {
@@ -67,7 +68,7 @@ func (s driverService) beat(ctx context.Context, reqs ...*onecabv1.HeartbeatRequ
 		b.OnTrip = state.Driving != nil && state.Driving.ID.City == b.City
 		b.Sought = state.Offered != nil && state.Offered.ID.City != b.City
 	}
-	cities, err := s.Fleet.Heartbeat(ctx, beats...)
+	cities, err := s.fleet.Heartbeat(ctx, beats...)
 	if err != nil {
 		return nil, err
 	}
@@ -78,12 +79,12 @@ func (s driverService) beat(ctx context.Context, reqs ...*onecabv1.HeartbeatRequ
 		moved   []wake.Topic
 		freed   []fleet.Beat
 	)
-	for _, i := range s.withdrawOffers(ctx, states, cities) {
+	for _, i := range withdrawOffers(ctx, s.store, s.cities.owns, states, cities) {
 		beats[i].Free, beats[i].Sought = states[i].Driving == nil, false
 		freed = append(freed, beats[i])
 	}
 	if len(freed) > 0 {
-		_, _ = s.Fleet.Heartbeat(ctx, freed...) // else the next heartbeat frees them
+		_, _ = s.fleet.Heartbeat(ctx, freed...) // else the next heartbeat frees them
 	}
 	for i, state := range states {
 		if results[i] = driverView(drivers[i], state, cities[i]); state.Driving != nil {
@@ -91,20 +92,20 @@ func (s driverService) beat(ctx context.Context, reqs ...*onecabv1.HeartbeatRequ
 		}
 	}
 	if len(moved) > 0 {
-		s.Hub.Notify(moved...)
+		s.hub.Notify(moved...)
 	}
 	return results, nil
 }
 
 // resumeTrips ends the review of rides whose silent drivers have returned, and brings
 // states up to date. The next heartbeat repeats what fails.
-func (s driverService) resumeTrips(ctx context.Context, beats []fleet.Beat, states []storage.DriverState) {
+func (s *driverService) resumeTrips(ctx context.Context, beats []fleet.Beat, states []storage.DriverState) {
 	var group errgroup.Group
 	group.SetLimit(resumesAtOnce)
 	for i := range states {
 		if trip := states[i].Driving; beats[i].OnTrip && trip.MayResume() {
 			group.Go(func() (err error) {
-				states[i].Driving, err = s.Store.Resume(ctx, trip, auth.Caller(ctx).Subject)
+				states[i].Driving, err = s.store.Resume(ctx, trip, auth.Caller(ctx).Subject)
 				return err
 			})
 		}
@@ -114,28 +115,26 @@ func (s driverService) resumeTrips(ctx context.Context, beats []fleet.Beat, stat
 
 // withdrawOffers takes back the region's offers to drivers who are now in other cities,
 // or in none, and returns the indexes of those drivers. What fails is left to lapse.
-func (n *Node) withdrawOffers(ctx context.Context, states []storage.DriverState, cities []string) (freed []int) {
+func withdrawOffers(ctx context.Context, st *store.Store, owns func(city string) bool, states []storage.DriverState, cities []string) (freed []int) {
 	var (
 		commands []ledger.Command
 		indexes  []int
 	)
 	for i, state := range states {
-		if b := state.Offered; b != nil && b.ID.City != cities[i] && n.owns(b.ID.City) {
+		if b := state.Offered; b != nil && b.ID.City != cities[i] && owns(b.ID.City) {
 			commands, indexes = append(commands, dispatch.Withdraw(b.ID, b.Engaged())), append(indexes, i)
 		}
 	}
 	if len(commands) == 0 {
 		return nil
 	}
-	for i, err := range n.Store.CommitAll(ctx, commands) {
+	for i, err := range st.CommitAll(ctx, commands) {
 		if err == nil {
 			freed = append(freed, indexes[i])
 		}
 	}
 	return freed
 }
-
-func (n *Node) owns(city string) bool { return n.Mesh.Tenures()[city].Owner == n.Store.Region() }
 
 // driverView is what a driver who is in a city, or in none, is told.
 func driverView(driver string, state storage.DriverState, city string) *onecabv1.HeartbeatResult {
@@ -148,13 +147,13 @@ func driverView(driver string, state storage.DriverState, city string) *onecabv1
 	return view
 }
 
-func (s driverService) GoOffline(ctx context.Context, req *onecabv1.GoOfflineRequest) (*onecabv1.GoOfflineResponse, error) {
+func (s *driverService) GoOffline(ctx context.Context, req *onecabv1.GoOfflineRequest) (*onecabv1.GoOfflineResponse, error) {
 	c := checkDriver(req)
-	c.city(s.Node, req.GetCityId())
+	c.city(s.cities, req.GetCityId())
 	if c.onPartition(req.GetOnPartition()); c.err() != nil {
 		return nil, c.err()
 	}
-	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.GoOfflineResponse]{
+	return gateway.Call(ctx, s.gateway, gateway.Route[onecabv1.GoOfflineResponse]{
 		City: req.GetCityId(), Request: req, OnPartition: req.GetOnPartition(),
 		Serve: func(ctx context.Context) (*onecabv1.GoOfflineResponse, error) {
 			return &onecabv1.GoOfflineResponse{}, s.goOffline(ctx, req.GetCityId(), req.GetDriverId())
@@ -162,36 +161,36 @@ func (s driverService) GoOffline(ctx context.Context, req *onecabv1.GoOfflineReq
 	})
 }
 
-func (s driverService) goOffline(ctx context.Context, city, driver string) error {
-	if err := s.Fleet.GoOffline(ctx, city, driver); err != nil {
+func (s *driverService) goOffline(ctx context.Context, city, driver string) error {
+	if err := s.fleet.GoOffline(ctx, city, driver); err != nil {
 		return err
 	}
-	states, err := s.Store.Drivers(ctx, driver)
+	states, err := s.store.Drivers(ctx, driver)
 	if err != nil || states[0].Offered == nil {
 		return err
 	}
 	offered := states[0].Offered
-	if offered.ID.City != city && !s.owns(offered.ID.City) {
+	if offered.ID.City != city && !s.cities.owns(offered.ID.City) {
 		return nil // its owner hears of the move
 	}
 	offer, _ := offered.StandingOffer()
-	err = s.Store.Submit(ctx, &ledger.Change{ID: offered.ID, Actor: auth.Caller(ctx).Subject, Step: ledger.Decline(driver, offer.OfferID)})
+	err = s.store.Submit(ctx, &ledger.Change{ID: offered.ID, Actor: auth.Caller(ctx).Subject, Step: ledger.Decline(driver, offer.OfferID)})
 	if _, ended := errors.AsType[*booking.OfferError](err); ended {
 		return nil
 	}
 	return err
 }
 
-func (s driverService) WatchDriver(req *onecabv1.WatchDriverRequest, stream grpc.ServerStreamingServer[onecabv1.WatchDriverResponse]) error {
+func (s *driverService) WatchDriver(req *onecabv1.WatchDriverRequest, stream grpc.ServerStreamingServer[onecabv1.WatchDriverResponse]) error {
 	c := checkDriver(req)
-	if c.city(s.Node, req.GetCityId()); c.err() != nil {
+	if c.city(s.cities, req.GetCityId()); c.err() != nil {
 		return c.err()
 	}
 	driver := req.GetDriverId()
-	return gateway.Watch(s.Gateway, stream, gateway.Feed[onecabv1.WatchDriverResponse]{
+	return gateway.Watch(s.gateway, stream, gateway.Feed[onecabv1.WatchDriverResponse]{
 		City: req.GetCityId(), Request: req, Topic: wake.Driver(driver),
 		Read: func(ctx context.Context, stale bool) (*onecabv1.WatchDriverResponse, error) {
-			states, err := s.Store.Drivers(ctx, driver)
+			states, err := s.store.Drivers(ctx, driver)
 			if err != nil {
 				return nil, err
 			}
@@ -199,7 +198,7 @@ func (s driverService) WatchDriver(req *onecabv1.WatchDriverRequest, stream grpc
 			// city's is shown if the driver has moved there since the stream was opened.
 			city := req.GetCityId()
 			if offered := states[0].Offered; offered != nil && offered.ID.City != city {
-				current, _ := s.Fleet.CityOf(ctx, driver)
+				current, _ := s.fleet.CityOf(ctx, driver)
 				city = cmp.Or(current, city)
 			}
 			view := driverView(driver, states[0], city)

@@ -14,11 +14,11 @@ import (
 // replayRefused answers a retry whose request could not be booked today, because a
 // border or a setting has changed since. For any other it returns the refusal. Only
 // refusals pay for this look at the key.
-func (s bookingService) replayRefused(ctx context.Context, req *onecabv1.BookRideRequest, refusal error) (*onecabv1.BookRideResponse, error) {
+func (s *bookingService) replayRefused(ctx context.Context, req *onecabv1.BookRideRequest, refusal error) (*onecabv1.BookRideResponse, error) {
 	reason := apierror.ReasonOf(refusal)
 	switch reason {
 	case apierror.OutsideServiceArea:
-		s.catchUp(ctx, "") // a region with other borders may have booked it a moment ago
+		s.replica.catchUp(ctx, "") // a region with other borders may have booked it a moment ago
 	case apierror.IdempotencyKeyReused, apierror.InvalidRequest, apierror.NotOwner:
 	default:
 		return nil, refusal
@@ -29,8 +29,8 @@ func (s bookingService) replayRefused(ctx context.Context, req *onecabv1.BookRid
 	} else if b == nil {
 		return nil, cmp.Or(err, refusal)
 	}
-	stale := len(s.catchUp(ctx, b.ID.City)) > 0
-	latest, err := s.Store.Entry(ctx, b.ID)
+	stale := len(s.replica.catchUp(ctx, b.ID.City)) > 0
+	latest, err := s.store.Entry(ctx, b.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -39,9 +39,9 @@ func (s bookingService) replayRefused(ctx context.Context, req *onecabv1.BookRid
 
 // original returns the booking that a request made before, in whichever city. It
 // returns nil if the key is new, and booking.ErrKeyReused if it was another request's.
-func (s bookingService) original(ctx context.Context, req *onecabv1.BookRideRequest) (b *booking.Booking, err error) {
-	order := booking.NewOrder("", req, s.HoldMarginPercent)
-	known, err := s.Store.UnderKey(ctx, order.ID.Digest)
+func (s *bookingService) original(ctx context.Context, req *onecabv1.BookRideRequest) (b *booking.Booking, err error) {
+	order := booking.NewOrder("", req, s.holdMarginPercent)
+	known, err := s.store.UnderKey(ctx, order.ID.Digest)
 	for _, e := range known {
 		order.ID = e.Booking.ID
 		if b, err = ledger.Replay(order, known); b != nil {
@@ -52,8 +52,8 @@ func (s bookingService) original(ctx context.Context, req *onecabv1.BookRideRequ
 }
 
 // replayFromCopy answers a retry while the owner of its pickup's city is unreachable.
-func (s bookingService) replayFromCopy(ctx context.Context, order booking.Order) (*onecabv1.BookRideResponse, error) {
-	known, err := s.Store.UnderKey(ctx, order.ID.Digest)
+func (s *bookingService) replayFromCopy(ctx context.Context, order booking.Order) (*onecabv1.BookRideResponse, error) {
+	known, err := s.store.UnderKey(ctx, order.ID.Digest)
 	if err != nil {
 		return nil, gateway.ErrNoCopy
 	}

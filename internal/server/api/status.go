@@ -10,7 +10,14 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/onecab/onecab/internal/base/release"
+	"github.com/onecab/onecab/internal/base/telemetry"
+	"github.com/onecab/onecab/internal/mesh/link"
+	"github.com/onecab/onecab/internal/mesh/ownership"
+	"github.com/onecab/onecab/internal/mesh/peer"
+	"github.com/onecab/onecab/internal/region/fleet"
 	"github.com/onecab/onecab/internal/region/health"
+	"github.com/onecab/onecab/internal/region/store"
+	"github.com/onecab/onecab/internal/server/admission"
 	"github.com/onecab/onecab/internal/server/gateway"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -20,63 +27,75 @@ const countPatience = 2 * time.Second
 
 type adminService struct {
 	onecabv1.UnimplementedAdminServiceServer
-	*Node
+
+	gateway      *gateway.Gateway
+	cities       *directory
+	replica      *replica
+	writer       *writer
+	reads        *admission.Gate
+	store        *store.Store
+	fleet        *fleet.Fleet
+	mesh         *peer.Mesh
+	mover        *ownership.Mover
+	cuts         *link.Cuts
+	health       *health.Monitor
+	metrics      *telemetry.Metrics
+	logRetention time.Duration
 }
 
-func (s adminService) GetStatus(ctx context.Context, req *onecabv1.GetStatusRequest) (*onecabv1.GetStatusResponse, error) {
+func (s *adminService) GetStatus(ctx context.Context, req *onecabv1.GetStatusRequest) (*onecabv1.GetStatusResponse, error) {
 	var c check
-	region := cmp.Or(req.GetRegion(), s.Store.Region())
-	if c.region(s.Topology, "region", region); c.err() != nil {
+	region := cmp.Or(req.GetRegion(), s.store.Region())
+	if c.region(s.cities.topology, "region", region); c.err() != nil {
 		return nil, c.err()
 	}
-	return gateway.Call(ctx, s.Gateway, gateway.Route[onecabv1.GetStatusResponse]{
+	return gateway.Call(ctx, s.gateway, gateway.Route[onecabv1.GetStatusResponse]{
 		Region: region, Request: req, ReadOnly: true,
 		Serve: func(ctx context.Context) (*onecabv1.GetStatusResponse, error) {
 			ctx, cancel := context.WithTimeout(ctx, countPatience)
 			defer cancel()
-			return s.Status(ctx), nil
+			return s.status(ctx), nil
 		},
 	})
 }
 
-// Status describes the region, with its database's counts if they come before ctx ends.
-func (n *Node) Status(ctx context.Context) *onecabv1.GetStatusResponse {
-	res, err := n.counts(ctx)
+func (s *adminService) status(ctx context.Context) *onecabv1.GetStatusResponse {
+	res, err := s.counts(ctx)
 	if err != nil {
 		res = &onecabv1.GetStatusResponse{CountsUnknown: true}
 	}
-	res.Region, res.Version, res.Cities, res.Links, res.Nodes = n.Store.Region(), release.Version(), n.cities(), n.links(), n.Health.Nodes()
-	res.Alarms = slices.Concat(health.Alarms(res.GetRegion(), res.GetNodes()), n.Mesh.Alarms(), res.GetAlarms())
-	n.Metrics.Describe(res, time.Now())
+	res.Region, res.Version, res.Cities, res.Links, res.Nodes = s.store.Region(), release.Version(), s.cities.all(), s.links(), s.health.Nodes()
+	res.Alarms = slices.Concat(health.Alarms(res.GetRegion(), res.GetNodes()), s.mesh.Alarms(), res.GetAlarms())
+	s.metrics.Describe(res, time.Now())
 	return res
 }
 
 // counts reads the part of a status that is stored.
-func (n *Node) counts(ctx context.Context) (*onecabv1.GetStatusResponse, error) {
+func (s *adminService) counts(ctx context.Context) (*onecabv1.GetStatusResponse, error) {
 	var (
 		res   onecabv1.GetStatusResponse
 		reads errgroup.Group
 	)
 	reads.Go(func() error {
-		census, err := n.Store.Census(ctx, n.Store.Tenures().OwnedBy(n.Store.Region())...)
+		census, err := s.store.Census(ctx, s.store.Tenures().OwnedBy(s.store.Region())...)
 		res.ActiveBookings, res.UnjudgedBookings = census.Matching+census.Cabs, census.Unsettled
 		return err
 	})
 	reads.Go(func() (err error) {
-		if res.DuplicateActiveTrips, err = n.Store.DuplicateTrips(ctx); err != nil {
+		if res.DuplicateActiveTrips, err = s.store.DuplicateTrips(ctx); err != nil {
 			return err
 		}
-		if res.OpenConflicts, err = n.Store.OpenConflicts(ctx); err != nil {
+		if res.OpenConflicts, err = s.store.OpenConflicts(ctx); err != nil {
 			return err
 		}
-		payments, dueSince, err := n.Store.Backlog(ctx)
+		payments, dueSince, err := s.store.Backlog(ctx)
 		if err != nil {
 			return err
 		}
 		if res.UnsettledPayments = payments; payments > 0 {
-			res.PaymentDelaySeconds = max(0, n.Store.Now().Sub(dueSince).Seconds())
+			res.PaymentDelaySeconds = max(0, s.store.Now().Sub(dueSince).Seconds())
 		}
-		res.Alarms, err = n.Store.Alarms(ctx)
+		res.Alarms, err = s.store.Alarms(ctx)
 		return err
 	})
 	return &res, reads.Wait()

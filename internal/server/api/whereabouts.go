@@ -8,6 +8,7 @@ import (
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/mesh/peer"
 	"github.com/onecab/onecab/internal/region/fleet"
+	"github.com/onecab/onecab/internal/region/store"
 	"github.com/onecab/onecab/internal/wire/peerv1"
 )
 
@@ -16,17 +17,17 @@ const moveGap = 5 * time.Millisecond
 
 // ShareMoves tells the other regions of drivers who begin to work here or go offline,
 // until ctx ends, so that a city which they have left makes them no offer.
-func (n *Node) ShareMoves(ctx context.Context) {
+func ShareMoves(ctx context.Context, moves <-chan fleet.Move, mesh *peer.Mesh) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
-	for moves := n.Fleet.Moves(); wake.Sleep(ctx, moveGap) == nil; {
+	for wake.Sleep(ctx, moveGap) == nil {
 		select {
 		case first := <-moves:
 			some := []fleet.Move{first}
 			for len(moves) > 0 && len(some) < maxHeartbeats {
 				some = append(some, <-moves)
 			}
-			calls.Go(func() { n.Mesh.Each(func(p *peer.Peer) { reportMoves(ctx, p, some) }) })
+			calls.Go(func() { mesh.Each(func(p *peer.Peer) { reportMoves(ctx, p, some) }) })
 		case <-ctx.Done():
 		}
 	}
@@ -53,25 +54,28 @@ func reportMoves(ctx context.Context, p *peer.Peer, moves []fleet.Move) {
 
 type fleetService struct {
 	peerv1.UnimplementedFleetServiceServer
-	*Node
+
+	cities *directory
+	store  *store.Store
+	fleet  *fleet.Fleet
 }
 
-func (s fleetService) ReportMoves(ctx context.Context, req *peerv1.ReportMovesRequest) (*peerv1.ReportMovesResponse, error) {
+func (s *fleetService) ReportMoves(ctx context.Context, req *peerv1.ReportMovesRequest) (*peerv1.ReportMovesResponse, error) {
 	moves, drivers := make([]fleet.Move, len(req.GetMoves())), make([]string, len(req.GetMoves()))
 	for i, m := range req.GetMoves() {
 		moves[i], drivers[i] = fleet.Move{Driver: m.GetDriver(), Time: time.UnixMicro(m.GetTime())}, m.GetDriver()
-		if s.knows(m.GetCity()) { // else it is enough that the driver is not here
+		if s.cities.knows(m.GetCity()) { // else it is enough that the driver is not here
 			moves[i].City = m.GetCity()
 		}
 	}
-	cities, err := s.Fleet.Learn(ctx, moves...)
+	cities, err := s.fleet.Learn(ctx, moves...)
 	if err != nil {
 		return nil, err
 	}
-	states, err := s.Store.Drivers(ctx, drivers...)
+	states, err := s.store.Drivers(ctx, drivers...)
 	if err != nil {
 		return nil, err
 	}
-	s.withdrawOffers(ctx, states, cities)
+	withdrawOffers(ctx, s.store, s.cities.owns, states, cities)
 	return &peerv1.ReportMovesResponse{}, nil
 }

@@ -34,7 +34,7 @@ const (
 )
 
 func (g *Gateway) forward(ctx context.Context, t ledger.Tenure, req, res proto.Message) (fate, error) {
-	conn := g.Mesh.Peer(t.Owner).Conn()
+	conn := g.mesh.Peer(t.Owner).Conn()
 	if conn == nil {
 		return unsent, nil
 	}
@@ -55,7 +55,7 @@ func (g *Gateway) fateOf(ctx context.Context, err error) fate {
 	case reason == apierror.NotOwner:
 		epoch, _ := strconv.ParseInt(details["epoch"], 10, 32)
 		// If this fails, the next ping brings the same news.
-		_ = g.Mesh.Learn(ctx, ledger.Tenure{
+		_ = g.mesh.Learn(ctx, ledger.Tenure{
 			City: details["city"], Epoch: booking.Epoch(epoch), Owner: details[apierror.OwnerRegion], TakenFrom: details["takenFrom"],
 		})
 		return misdirected
@@ -78,7 +78,7 @@ func (g *Gateway) seal(ctx context.Context, t ledger.Tenure) context.Context {
 	caller := auth.Caller(ctx)
 	envelope := &peerv1.Envelope{Subject: caller.Subject, Role: string(caller.Role), Tenure: t.Wire()}
 	if deadline, ok := ctx.Deadline(); ok {
-		envelope.Deadline = g.Store.Now().Add(time.Until(deadline) + g.Mesh.Peer(t.Owner).ClockAhead()).UnixMicro()
+		envelope.Deadline = g.own.Now().Add(time.Until(deadline) + g.mesh.Peer(t.Owner).ClockAhead()).UnixMicro()
 	}
 	data, _ := proto.Marshal(envelope) // its strings came out of valid JSON and protobuf
 	md := metadata.MD{envelopeHeader: {string(data)}, share.Header: {strconv.FormatUint(uint64(share.Of(ctx)), 10)}}
@@ -106,10 +106,10 @@ func (g *Gateway) Unseal(ctx context.Context) (context.Context, error) {
 	}
 	// gRPC's own timeout restarts on arrival, and a forward can sit in a socket
 	// buffer for a whole partition.
-	if deadline := envelope.GetDeadline(); deadline != 0 && g.Store.Now().UnixMicro() > deadline {
+	if deadline := envelope.GetDeadline(); deadline != 0 && g.own.Now().UnixMicro() > deadline {
 		return ctx, apierror.New(apierror.Unavailable, "the call reached its owner after its deadline")
 	}
 	caller := auth.Identity{Subject: envelope.GetSubject(), Role: auth.Role(envelope.GetRole()), Expires: auth.Caller(ctx).Expires}
 	ctx = context.WithValue(auth.WithIdentity(ctx, caller), forwardedKey{}, true)
-	return ctx, g.Mesh.Learn(ctx, ledger.TenureFromWire(envelope.GetTenure()))
+	return ctx, g.mesh.Learn(ctx, ledger.TenureFromWire(envelope.GetTenure()))
 }

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -17,7 +16,6 @@ import (
 	"github.com/onecab/onecab/internal/config/topology"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/mesh/peer"
-	"github.com/onecab/onecab/internal/region/store"
 	"github.com/onecab/onecab/internal/wire/apierror"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -37,21 +35,24 @@ const (
 // ErrNoCopy is what Route.FromCopy returns if the region's copy has no answer.
 var ErrNoCopy = errors.New("the region's copy cannot answer")
 
-// Gateway routes one node's calls.
-type Gateway struct {
-	Topology *topology.Topology
-	Store    *store.Store
-	Mesh     *peer.Mesh
-	Hub      *wake.Hub
-
-	prepare sync.Once
-	waiting *share.Room
+// Region is what the gateway needs of its own region.
+type Region interface {
+	Region() string
+	Now() time.Time
 }
 
-// wait counts a call among those that wait for other regions, until leave is called.
-func (g *Gateway) wait(ctx context.Context) (_ context.Context, leave func(), _ error) {
-	g.prepare.Do(func() { g.waiting = share.NewRoom(share.Memory(12), maxWaiting, "calls waiting for other regions") })
-	return g.waiting.Enter(ctx, waitingBytes)
+// Gateway routes one node's calls.
+type Gateway struct {
+	own      Region
+	topology *topology.Topology
+	mesh     *peer.Mesh
+	hub      *wake.Hub
+	waiting  *share.Room // the calls that wait for other regions
+}
+
+// New returns the gateway of a node in the region own.
+func New(own Region, t *topology.Topology, mesh *peer.Mesh, hub *wake.Hub) *Gateway {
+	return &Gateway{own, t, mesh, hub, share.NewRoom(share.Memory(12), maxWaiting, "calls waiting for other regions")}
 }
 
 // Message constrains *M to be a protobuf message.
@@ -79,30 +80,30 @@ func (r *Route[Res]) target(g *Gateway) ledger.Tenure {
 	if r.Region != "" {
 		return ledger.Tenure{Owner: r.Region}
 	}
-	return g.Mesh.Tenures()[r.City]
+	return g.mesh.Tenures()[r.City]
 }
 
 // Call answers a unary call: here, by the owner, or as the caller asked for a partition.
 func Call[Res any, P Message[Res]](ctx context.Context, g *Gateway, r Route[Res]) (*Res, error) {
 	// The owner's path sets up no waiting unless the fence turns it back.
-	if r.target(g).Owner == g.Store.Region() {
+	if r.target(g).Owner == g.own.Region() {
 		if res, err := r.Serve(ctx); !ledger.Fenced(err) {
 			return res, err
 		}
 	}
-	waiting, leave, err := g.wait(ctx)
+	waiting, leave, err := g.waiting.Enter(ctx, waitingBytes)
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
 	patient, cancel := withPatience(waiting)
 	defer cancel()
-	routes := g.Hub.Watch(wake.Routes)
+	routes := g.hub.Watch(wake.Routes)
 	defer routes.Close()
 
 	for brokeOff := false; ; {
 		t := r.target(g)
-		if t.Owner == g.Store.Region() {
+		if t.Owner == g.own.Region() {
 			res, err := r.Serve(ctx)
 			if !ledger.Fenced(err) {
 				return res, err
@@ -156,16 +157,16 @@ func withPatience(ctx context.Context) (context.Context, context.CancelFunc) {
 // awaitTenure follows a refusal by the fence. It returns at once if this node was
 // merely behind, and otherwise waits a moment for a handover to end.
 func (g *Gateway) awaitTenure(ctx context.Context, routes *wake.Waiter, tried ledger.Tenure) error {
-	if g.Mesh.Tenures()[tried.City].Epoch != tried.Epoch {
+	if g.mesh.Tenures()[tried.City].Epoch != tried.Epoch {
 		return ctx.Err()
 	}
-	g.Hub.NotifyHere(wake.Tenures)
+	g.hub.NotifyHere(wake.Tenures)
 	return routes.Wait(ctx, retryPause)
 }
 
 func (g *Gateway) unreachable(t ledger.Tenure, brokeOff bool, asked onecabv1.OnPartition) error {
 	metadata := []string{apierror.OwnerRegion, t.Owner}
-	if owner := g.Topology.Region(t.Owner); owner != nil {
+	if owner := g.topology.Region(t.Owner); owner != nil {
 		metadata = append(metadata, apierror.OwnerAddress, owner.GRPC, apierror.OwnerHTTPAddress, owner.HTTP)
 		if asked == onecabv1.OnPartition_ON_PARTITION_REDIRECT && !brokeOff {
 			metadata = append(metadata, apierror.Redirect, "true")
@@ -175,9 +176,9 @@ func (g *Gateway) unreachable(t ledger.Tenure, brokeOff bool, asked onecabv1.OnP
 		message := fmt.Sprintf("the call to %s broke off and may have taken effect; repeating it, with the same key, is safe", t.Owner)
 		return apierror.New(apierror.OutcomeUnknown, message, metadata...)
 	}
-	message := fmt.Sprintf("%s cannot be reached from %s", t.Owner, g.Store.Region())
+	message := fmt.Sprintf("%s cannot be reached from %s", t.Owner, g.own.Region())
 	if t.City != "" {
-		message = fmt.Sprintf("%s owns %s and cannot be reached from %s", t.Owner, t.City, g.Store.Region())
+		message = fmt.Sprintf("%s owns %s and cannot be reached from %s", t.Owner, t.City, g.own.Region())
 	}
 	return apierror.New(apierror.OwnerUnreachable, message, metadata...)
 }

@@ -88,13 +88,13 @@ func (v *view[Res, P]) markStale() error {
 // whichever is right at the time.
 func Watch[Res any, P Watched[Res]](g *Gateway, stream grpc.ServerStreamingServer[Res], f Feed[Res]) error {
 	ctx := stream.Context()
-	changed := g.Hub.Watch(f.Topic, wake.Routes)
+	changed := g.hub.Watch(f.Topic, wake.Routes)
 	defer changed.Close()
 
 	seen := &view[Res, P]{send: stream.Send, older: f.Older}
 	for ctx.Err() == nil {
-		t, pause := g.Mesh.Tenures()[f.City], rereadEvery
-		ours := t.Owner == g.Store.Region()
+		t, pause := g.mesh.Tenures()[f.City], rereadEvery
+		ours := t.Owner == g.own.Region()
 		if !ours && Forwarded(ctx) {
 			return notOwner(t)
 		}
@@ -132,11 +132,11 @@ func Watch[Res any, P Watched[Res]](g *Gateway, stream grpc.ServerStreamingServe
 
 // relay passes the owner's stream on until it breaks or the city moves.
 func relay[Res any](ctx context.Context, g *Gateway, t ledger.Tenure, req proto.Message, changed *wake.Waiter, send func(*Res) error) (fate, error) {
-	conn := g.Mesh.Peer(t.Owner).Conn()
+	conn := g.mesh.Peer(t.Owner).Conn()
 	if conn == nil {
 		return unsent, nil
 	}
-	moved := func() bool { return g.Mesh.Tenures()[t.City].Epoch != t.Epoch }
+	moved := func() bool { return g.mesh.Tenures()[t.City].Epoch != t.Epoch }
 	relaying, cancel := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()

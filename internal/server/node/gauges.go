@@ -13,7 +13,7 @@ const scrapePatience = time.Second
 // addGauges adds the metrics that are read at each scrape, from the region's status.
 // One that is not known is left out, never reported as 0.
 func (n *node) addGauges() error {
-	gauges := n.Metrics.Gauges()
+	gauges := n.metrics.Gauges()
 	var (
 		canCommit      = gauges.Add("onecab_can_commit", "1 if this node can commit.", "")
 		redisUp        = gauges.Add("onecab_redis_up", "1 if this node can use Redis.", "")
@@ -30,7 +30,7 @@ func (n *node) addGauges() error {
 	return gauges.Register(func(ctx context.Context, set telemetry.SetGauge) {
 		ctx, cancel := context.WithTimeout(ctx, scrapePatience)
 		defer cancel()
-		status := n.Status(ctx)
+		status := n.services.Status(ctx)
 		self := status.GetNodes()[0]
 		set(canCommit, "", telemetry.Bool(self.GetCommitProblem() == ""))
 		set(redisUp, "", telemetry.Bool(self.GetRedisProblem() == ""))

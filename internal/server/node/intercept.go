@@ -36,20 +36,20 @@ func (n *node) admitPeer(ctx context.Context, method string) (context.Context, e
 	if err != nil {
 		return ctx, err
 	}
-	if n.Mesh.Peer(id.Subject) == nil {
-		n.Mesh.Refused(id.Subject)
+	if n.mesh.Peer(id.Subject) == nil {
+		n.mesh.Refused(id.Subject)
 		return ctx, apierror.New(apierror.PermissionDenied, fmt.Sprintf("the topology of %s does not name %s as a peer", n.config.Region, id.Subject))
 	}
-	if err := n.Cuts.Identify(ctx, id.Subject); err != nil {
+	if err := n.cuts.Identify(ctx, id.Subject); err != nil {
 		return ctx, err
 	}
 	if ctx = auth.WithIdentity(ctx, id); id.Authorize(method) == nil {
 		if method == peerv1.PeerService_Ping_FullMethodName { // Mesh.Answer decides for itself
 			return ctx, nil
 		}
-		return ctx, n.Mesh.Ready()
+		return ctx, n.mesh.Ready()
 	}
-	if ctx, err = n.Unseal(ctx); err != nil {
+	if ctx, err = n.gateway.Unseal(ctx); err != nil {
 		return ctx, err
 	}
 	return share.With(ctx, originalCaller(ctx)), auth.Caller(ctx).Authorize(method)

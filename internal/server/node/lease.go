@@ -16,11 +16,11 @@ const (
 // campaign leads whenever this node holds the region's lease. The lease only saves
 // work: a paused leader that goes on for a moment does no harm.
 func (n *node) campaign(ctx context.Context) {
-	holder := n.Health.ID
+	holder := n.health.ID
 	var resign func()
 	for ctx.Err() == nil {
 		renewing, cancel := context.WithTimeout(ctx, leaseTTL)
-		held, err := n.Store.RenewLease(renewing, holder, leaseTTL)
+		held, err := n.store.RenewLease(renewing, holder, leaseTTL)
 		cancel()
 		switch {
 		case held && resign == nil:
@@ -36,7 +36,7 @@ func (n *node) campaign(ctx context.Context) {
 		resign()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
-		_ = n.Store.ReleaseLease(ctx, holder) // else it lapses
+		_ = n.store.ReleaseLease(ctx, holder) // else it lapses
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/onecab/onecab/internal/config/topology"
 	"github.com/onecab/onecab/internal/region/postgres"
 	"github.com/onecab/onecab/internal/region/redisurl"
-	"github.com/onecab/onecab/internal/server/gateway"
 	"github.com/onecab/onecab/internal/trust/keyring"
 )
 
@@ -33,8 +32,7 @@ func load(c config.Node) (*node, error) {
 			c.RequirePrivate(&m, "topology", r.Peer)
 		}
 	}
-	n := &node{config: c, keys: keyring.Open(c, len(t.Regions) > 1, &m)}
-	n.Gateway = &gateway.Gateway{Hub: &wake.Hub{}, Topology: t}
+	n := &node{config: c, topology: t, hub: &wake.Hub{}, keys: keyring.Open(c, len(t.Regions) > 1, &m)}
 	m.Note("postgres_url", postgres.CheckURL(c.PostgresURL))
 	if c.RedisURL != "" { // else config has said why
 		m.Note("redis_url", redisurl.Check(c.RedisURL))

@@ -24,10 +24,10 @@ func (n *node) loadAccounts() error {
 		n.accounts = append(n.accounts, payment.Account{
 			Name: name, Provider: stripe.New(url, key, c.CallsPerSecond), CallsPerSecond: c.CallsPerSecond,
 			Bookings: func(ctx context.Context) ([]storage.CitySpan, error) {
-				if err := n.noteCityKinds(ctx, n.Store.Now().Add(-time.Since(started))); err != nil {
+				if err := n.noteCityKinds(ctx, n.store.Now().Add(-time.Since(started))); err != nil {
 					return nil, err
 				}
-				return n.Store.CitySpans(ctx, test)
+				return n.store.CitySpans(ctx, test)
 			},
 		})
 	}
@@ -41,8 +41,8 @@ func (n *node) loadAccounts() error {
 		}
 		add("stripe", c.StripeURL, key, false)
 	}
-	n.TakesCards = func(id string) bool {
-		city := n.Topology.City(id)
+	n.takesCards = func(id string) bool {
+		city := n.topology.City(id)
 		return city != nil && hasProvider[city.Test]
 	}
 	return nil
@@ -52,13 +52,13 @@ func (n *node) loadAccounts() error {
 // A city that left the topology unrecorded is known by the intents of its bookings.
 func (n *node) noteCityKinds(ctx context.Context, since time.Time) error {
 	listed := map[string]bool{}
-	for _, city := range n.Topology.Cities {
+	for _, city := range n.topology.Cities {
 		listed[city.ID] = city.Test
 	}
-	if err := n.Store.NoteCityKinds(ctx, listed, since); err != nil {
+	if err := n.store.NoteCityKinds(ctx, listed, since); err != nil {
 		return err
 	}
-	sample, err := n.Store.OfUnknownKind(ctx, kindSample)
+	sample, err := n.store.OfUnknownKind(ctx, kindSample)
 	if err != nil {
 		return err
 	}
@@ -68,5 +68,5 @@ func (n *node) noteCityKinds(ctx context.Context, since time.Time) error {
 			forgotten[e.Booking.ID.City] = provider.FromSandbox(intent)
 		}
 	}
-	return n.Store.NoteCityKinds(ctx, forgotten, since)
+	return n.store.NoteCityKinds(ctx, forgotten, since)
 }

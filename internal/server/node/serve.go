@@ -81,10 +81,10 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 		append(exposed(n.keys.Authenticate, rooms.arriving), grpc.ForceServerCodecV2(intake.Codec()))...)
 	peers := n.newGRPCServer(stopping, rooms, n.admitPeer, append(exposed(n.keys.Authenticate, nil), n.keys.AcceptPeers())...)
 	forHTTP := n.newGRPCServer(stopping, rooms, n.admitCaller)
-	n.RegisterForPeers(peers)
+	n.services.RegisterForPeers(peers)
 	healthy := health.NewServer()
 	for _, server := range []*grpc.Server{public, forHTTP} {
-		n.Register(server)
+		n.services.Register(server)
 		for service := range server.GetServiceInfo() {
 			healthy.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
 		}
@@ -103,14 +103,14 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 	defer func() { _ = conn.Close() }()
 	direct := inprocess.New(conn, rooms.interceptUnary(n.admitCaller))
 	if !telemetry.Tracing() { // a call's span begins in the gRPC server
-		n.Register(direct)
+		n.services.Register(direct)
 	}
 	handler, err := httpapi.New(stopping, direct, httpapi.Guard{Authenticate: n.keys.Authenticate, Transit: rooms.transit, Pulse: pulse})
 	if err != nil {
 		return err
 	}
 	var warm atomic.Bool
-	probes := probes(n.Metrics.Handler, func() bool { return warm.Load() && ctx.Err() == nil })
+	probes := probes(n.metrics.Handler, func() bool { return warm.Load() && ctx.Err() == nil })
 	defer context.AfterFunc(ctx, func() {
 		healthy.Shutdown()
 		_ = wake.Sleep(stopping, n.config.DrainDelay)
@@ -122,7 +122,7 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 	afterHTTP, httpDone := context.WithCancel(context.WithoutCancel(ctx))
 	afterGRPC, grpcDone := context.WithCancel(context.WithoutCancel(ctx))
 	group.Go(func() error { return serveHTTP(afterGRPC, probes, intake.Listen(s.metrics)) })
-	group.Go(func() error { return serveGRPC(stopping, peers, peerDrainTime, n.Cuts.Listen(intake.Listen(s.peer))) })
+	group.Go(func() error { return serveGRPC(stopping, peers, peerDrainTime, n.cuts.Listen(intake.Listen(s.peer))) })
 	warmUp()
 	group.Go(func() error {
 		defer httpDone()
