@@ -1,12 +1,13 @@
 package ownership
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/status"
 
+	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/mesh/peer"
 	"github.com/onecab/onecab/internal/wire/peerv1"
@@ -25,33 +26,31 @@ func requireCity(digests map[string]string, region, city string) error {
 }
 
 func (m *Mover) requireCityHere(t ledger.Tenure) error {
-	if t.Owner == m.Store.Region() { // so there is nothing to take
+	if t.Owner == m.DB.Ledger.Region() { // so there is nothing to take
 		return nil
 	}
-	return requireCity(m.Mesh.CityDigests(), m.Store.Region(), t.City)
+	return requireCity(m.Mesh.CityDigests(), m.DB.Ledger.Region(), t.City)
 }
 
-func requireCityAt(ctx context.Context, to *peer.Peer, city string) error {
-	client, reachable := to.Client()
-	if !reachable {
+func (m *Mover) requireCityAt(ctx context.Context, to *peer.Peer, city string) error {
+	client, err := to.Client()
+	if err != nil {
 		return unreachable(to)
 	}
-	ctx, cancel := context.WithTimeout(ctx, peer.Silence)
+	ctx, cancel := m.Scheduler.WithTimeout(ctx, peer.Silence)
 	defer cancel()
-	var (
-		asking   errgroup.Group
-		failures [nodesAsked]error
-	)
-	for i := range failures {
-		asking.Go(func() error {
+	var failures, refusals [nodesAsked]error
+	asking := sched.NewGroup(m.Scheduler)
+	for i := range nodesAsked {
+		asking.Go(func() {
 			report, err := client.Ping(ctx, &peerv1.PingRequest{})
-			if failures[i] = err; err != nil {
-				return nil //nolint:nilerr // a node that is sick or stopping takes no rides either
+			if failures[i] = err; err == nil { // a node that is sick or stopping takes no rides either
+				refusals[i] = requireCity(report.GetCityDigests(), to.Name, city)
 			}
-			return requireCity(report.GetCityDigests(), to.Name, city)
 		})
 	}
-	if err := asking.Wait(); err != nil || slices.Contains(failures[:], nil) {
+	asking.Wait()
+	if err := cmp.Or(refusals[:]...); err != nil || slices.Contains(failures[:], nil) {
 		return err
 	}
 	return notReady(to, failures[0])

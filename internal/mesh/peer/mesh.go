@@ -10,12 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/config/topology"
 	"github.com/onecab/onecab/internal/core/ledger"
-	"github.com/onecab/onecab/internal/mesh/link"
-	"github.com/onecab/onecab/internal/region/store"
-	"github.com/onecab/onecab/internal/trust/keyring"
+	"github.com/onecab/onecab/internal/region/storage"
 	"github.com/onecab/onecab/internal/wire/apierror"
 	"github.com/onecab/onecab/internal/wire/peerv1"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
@@ -28,65 +27,79 @@ var (
 	ErrNotReady = errors.New("the region is applying the deadlines that passed while it was down")
 )
 
+// Config is what a Mesh is made of.
+type Config struct {
+	Topology *topology.Topology
+	DB       storage.Database
+	Hub      *wake.Hub
+	Dial     Dialer
+	// While Ready is false, the region tells its peers nothing but this node's report, and
+	// stores nothing from them.
+	Ready  func() bool
+	Report func() *onecabv1.Node
+}
+
 // Mesh is a node's peers.
 type Mesh struct {
 	Peers []*Peer
 
-	self    *topology.Region
-	numbers map[string]int32
-	digests map[string]string
-	store   *store.Store
-	cuts    *link.Cuts
-	hub     *wake.Hub
-	keys    *keyring.Keyring
-	ready   func() bool
-	report  func() *onecabv1.Node
-	started time.Time
+	self      *topology.Region
+	numbers   map[string]int32
+	digests   map[string]string
+	db        storage.Database
+	hub       *wake.Hub
+	scheduler sched.Scheduler
+	dial      Dialer
+	ready     func() bool
+	report    func() *onecabv1.Node
+	started   time.Time
 
 	keeping   sync.Mutex
 	unstored  atomic.Pointer[[]ledger.Tenure]
 	strangers strangers
 }
 
-// NewMesh returns the peers of the store's region. While ready is false, the
-// region tells them nothing but this node's report, and stores nothing from them.
-func NewMesh(t *topology.Topology, s *store.Store, cuts *link.Cuts, hub *wake.Hub, keys *keyring.Keyring, ready func() bool, report func() *onecabv1.Node) *Mesh {
+// NewMesh returns the peers of the database's region.
+func NewMesh(c Config) *Mesh {
 	m := &Mesh{
-		self: t.Region(s.Region()), numbers: map[string]int32{}, digests: map[string]string{},
-		store: s, cuts: cuts, hub: hub, keys: keys, ready: ready, report: report, started: s.Now(),
+		self: c.Topology.Region(c.DB.Ledger.Region()), numbers: map[string]int32{}, digests: map[string]string{},
+		db: c.DB, hub: c.Hub, scheduler: c.Hub.Scheduler(), dial: c.Dial, ready: c.Ready, report: c.Report, started: c.DB.Ledger.Now(),
 	}
-	for _, r := range t.Regions {
-		if m.numbers[r.Name] = r.Number; r.Name != s.Region() {
-			m.Peers = append(m.Peers, &Peer{Region: r, mesh: m, tried: make(chan struct{}), callers: map[string]caller{}})
+	for _, r := range c.Topology.Regions {
+		if m.numbers[r.Name] = r.Number; r.Name != m.self.Name {
+			m.Peers = append(m.Peers, &Peer{Region: r, mesh: m, pinged: m.scheduler.NewSignal(), callers: map[string]caller{}})
 		}
 	}
-	for _, c := range t.Cities {
-		m.digests[c.ID] = c.Digest()
+	for _, city := range c.Topology.Cities {
+		m.digests[city.ID] = city.Digest()
 	}
 	return m
 }
+
+// CityDigests returns what this node's pings say of its topology's cities, which the
+// caller must not change.
+func (m *Mesh) CityDigests() map[string]string { return m.digests }
 
 // Run keeps the peers connected until ctx ends.
 func (m *Mesh) Run(ctx context.Context) { m.Each(func(p *Peer) { p.run(ctx) }) }
 
 // Each runs fn for all peers at once, and waits for them.
 func (m *Mesh) Each(fn func(*Peer)) {
-	var wg sync.WaitGroup
+	tasks := sched.NewGroup(m.scheduler)
 	for _, p := range m.Peers {
-		wg.Go(func() { fn(p) })
+		tasks.Go(func() { fn(p) })
 	}
-	wg.Wait()
+	tasks.Wait()
 }
 
 // AwaitFirstPings returns once Run has tried each peer, and the region has learned
 // the tenures of those that answer. Before that a reachable peer would pass for an
 // unreachable one, and a former owner would serve a city that it has lost.
-func (m *Mesh) AwaitFirstPings() {
+func (m *Mesh) AwaitFirstPings(ctx context.Context) {
 	m.Each(func(p *Peer) {
-		<-p.tried
-		// The first answer may have come before the region was ready to learn. A ping
-		// ends within Silence.
-		_ = p.Announce(context.Background())
+		if p.pinged.Wait(ctx, sched.Forever) == nil {
+			_ = p.Announce(ctx) // the first answer may have come before the region was ready to learn
+		}
 	})
 }
 
@@ -113,16 +126,16 @@ func (m *Mesh) Answer(ctx context.Context, from *Peer, req *peerv1.PingRequest) 
 	if err := cmp.Or(m.Learn(ctx, ledger.TenuresFromWire(req.GetTenures())...), m.Ready()); err != nil {
 		return nil, err
 	}
-	if problem := m.store.CommitProblem(); problem != "" {
+	if problem := m.db.Ledger.CommitProblem(); problem != "" {
 		return nil, apierror.New(apierror.Unavailable, "it cannot commit: "+problem)
 	}
-	state, err := m.store.StateForPing(ctx)
+	state, err := m.db.Logs.StateForPing(ctx)
 	return &peerv1.PingResponse{
 		Cursors:       state.Cursors.Wire(),
 		Tenures:       ledger.TenuresToWire(state.Tenures.Sorted()),
 		RegionNumbers: m.numbers,
 		CityDigests:   m.digests,
-		Time:          m.store.Now().UnixMicro(),
+		Time:          m.db.Ledger.Now().UnixMicro(),
 	}, err
 }
 

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// maxSightings bounds the heads that wait to be applied; lag beyond it is exact
+	// maxUnapplied bounds the heads that wait to be applied; lag beyond it is exact
 	// at its start, which is what matters.
-	maxSightings = 4096
+	maxUnapplied = 4096
 	// callerMemory allows for a peer's node sharing its pings among this region's nodes.
 	callerMemory = 10 * time.Second
 )
@@ -33,8 +33,8 @@ type Status struct {
 	Nodes      []*onecabv1.Node     // those that have pinged this node lately
 }
 
-// sighting is a head that the peer reported.
-type sighting struct {
+// reportedHead is a head that the peer reported.
+type reportedHead struct {
 	head ledger.Cursor
 	time time.Time
 }
@@ -47,11 +47,11 @@ type caller struct {
 
 // Status returns what is known of the peer now.
 func (p *Peer) Status() Status {
-	now := p.mesh.store.Now()
+	now := p.mesh.db.Ledger.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s := p.status
-	switch s.Reachable = p.conn != nil; {
+	switch s.Reachable = p.Reachable(); {
 	case len(p.unapplied) > 0:
 		s.Lag = now.Sub(p.unapplied[0].time)
 	case !s.Reachable && s.CaughtUp.IsZero():
@@ -89,8 +89,8 @@ func (p *Peer) noteAnswer(report *peerv1.PingResponse, sent, answered time.Time,
 		theirs := time.UnixMicro(report.GetTime())
 		p.status.ClockAhead = max(theirs.Sub(answered), min(p.status.ClockAhead, theirs.Sub(sent)))
 	}
-	if len(p.unapplied) < maxSightings {
-		p.unapplied = append(p.unapplied, sighting{ledger.CursorsFromWire(report.GetCursors())[p.Name], sent})
+	if len(p.unapplied) < maxUnapplied {
+		p.unapplied = append(p.unapplied, reportedHead{ledger.CursorsFromWire(report.GetCursors())[p.Name], sent})
 	}
 	for len(p.unapplied) > 0 && p.unapplied[0].head.Compare(applied) <= 0 {
 		p.status.CaughtUp, p.unapplied = p.unapplied[0].time, p.unapplied[1:]
@@ -98,7 +98,7 @@ func (p *Peer) noteAnswer(report *peerv1.PingResponse, sent, answered time.Time,
 }
 
 func (p *Peer) noteCaller(node *onecabv1.Node) {
-	now := p.mesh.store.Now()
+	now := p.mesh.db.Ledger.Now()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.forgetCallers(now)

@@ -19,10 +19,10 @@ type strangers struct {
 }
 
 // Refused notes that a region called which the topology does not name as a peer.
-func (m *Mesh) Refused(name string) { m.strangers.add(name, time.Now()) }
+func (m *Mesh) Refused(name string) { m.strangers.add(name, m.scheduler.Now()) }
 
 // Strangers returns the regions that were refused in the last minute, in order.
-func (m *Mesh) Strangers() []string { return m.strangers.list(time.Now()) }
+func (m *Mesh) Strangers() []string { return m.strangers.list(m.scheduler.Now()) }
 
 func (s *strangers) add(name string, now time.Time) {
 	s.mu.Lock()

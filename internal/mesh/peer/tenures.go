@@ -12,7 +12,7 @@ import (
 // Tenures returns the tenures to route by, which the caller must not change: the stored
 // ones, and any news that the region has been unable to store.
 func (m *Mesh) Tenures() ledger.Tenures {
-	stored, unstored := m.store.Tenures(), m.unstored.Load()
+	stored, unstored := m.db.Ledger.Tenures(), m.unstored.Load()
 	if unstored == nil {
 		return stored
 	}
@@ -36,16 +36,16 @@ func higher(tenures []ledger.Tenure, than ledger.Tenures) []ledger.Tenure {
 // the node still routes by them, so that a sick region passes on the calls of a city that
 // was taken from it.
 func (m *Mesh) Learn(ctx context.Context, tenures ...ledger.Tenure) error {
-	news := higher(tenures, m.store.Tenures())
+	news := higher(tenures, m.db.Ledger.Tenures())
 	if len(news) == 0 {
 		return nil
 	}
 	err := m.Ready()
 	if err == nil {
-		err = m.store.Commit(ctx, &ledger.Learn{Tenures: news})
+		err = m.db.Ledger.Commit(ctx, &ledger.Learn{Tenures: news})
 	}
 	if err == nil {
-		err = m.store.RefreshTenures(ctx) // in case another node stored them first
+		err = m.db.Ledger.RefreshTenures(ctx) // in case another node stored them first
 	}
 	if err != nil {
 		m.keepUnstored(news)
@@ -65,6 +65,6 @@ func (m *Mesh) keepUnstored(tenures []ledger.Tenure) {
 	for _, t := range news {
 		known[t.City] = t
 	}
-	m.unstored.Store(new(higher(known.Sorted(), m.store.Tenures())))
+	m.unstored.Store(new(higher(known.Sorted(), m.db.Ledger.Tenures())))
 	m.hub.NotifyHere(wake.Routes)
 }

@@ -12,12 +12,14 @@ import (
 	"slices"
 	"time"
 
-	"github.com/onecab/onecab/internal/base/telemetry"
+	"github.com/onecab/onecab/internal/base/batch"
+	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/mesh/replication"
-	"github.com/onecab/onecab/internal/region/store"
+	"github.com/onecab/onecab/internal/region/storage"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
 // AlarmStuck is the kind of alarm for a booking whose verdict cannot be stored.
@@ -32,12 +34,17 @@ const (
 	pause     = 20 * time.Millisecond
 )
 
+// Metrics counts verdicts.
+type Metrics interface {
+	Conflict(context.Context, onecabv1.ConflictRule)
+}
+
 // Reconciler settles the cities of one region.
 type Reconciler struct {
-	Store      *store.Store
+	DB         storage.Database
 	Replicator *replication.Replicator
 	Hub        *wake.Hub
-	Metrics    *telemetry.Metrics
+	Metrics    Metrics
 
 	waiting ledger.Waits // as the last whole round left them
 }
@@ -47,12 +54,12 @@ func (r *Reconciler) Lead(ctx context.Context) {
 	work := r.Hub.Watch(wake.Unsettled, wake.Routes)
 	defer work.Close()
 	r.waiting = nil
-	for wake.Sleep(ctx, pause) == nil {
+	for sched.Sleep(ctx, r.Hub.Scheduler(), pause) == nil {
 		switch settled, err := r.round(ctx); {
 		case errors.Is(err, ledger.ErrMidReplay):
 		case err != nil && ctx.Err() == nil:
 			slog.Warn("could not reconcile", "error", err)
-			_ = wake.Sleep(ctx, lookAgain)
+			_ = sched.Sleep(ctx, r.Hub.Scheduler(), lookAgain)
 		case settled == 0:
 			_ = work.Wait(ctx, lookAgain)
 		}
@@ -69,7 +76,7 @@ type round struct {
 
 func (r *Reconciler) round(ctx context.Context) (settled int, err error) {
 	// Find first, replay second: what is judged is then no newer than the heads.
-	ids, err := r.Store.Unsettled(ctx, r.Store.Tenures().Writable(r.Store.Region(), r.Store.Now()), perRound)
+	ids, err := r.DB.Queues.Unsettled(ctx, r.DB.Ledger.Tenures().Writable(r.DB.Ledger.Region(), r.DB.Ledger.Now()), perRound)
 	if err != nil {
 		return 0, err
 	}
@@ -88,23 +95,25 @@ func (r *Reconciler) round(ctx context.Context) (settled int, err error) {
 	return this.settled, err
 }
 
-// judge halves a group that cannot be stored, so that one bad booking blocks no other.
+// judge raises an alarm for a booking whose verdict cannot be stored, and judges the rest.
 func (r *round) judge(ctx context.Context, ids []booking.ID) error {
-	c := &ledger.Judge{IDs: ids, Horizon: r.horizon, Waited: r.waiting}
-	err := r.Store.Commit(ctx, c)
-	switch half := len(ids) / 2; {
-	case err == nil:
+	errs := batch.Bisect(len(ids), ledger.ErrBadData, func(from, to int) error {
+		c := &ledger.Judge{IDs: ids[from:to], Horizon: r.horizon, Waited: r.waiting}
+		if err := r.DB.Ledger.Commit(ctx, c); err != nil {
+			return err
+		}
 		r.settled += c.Settled
 		maps.Copy(r.stillWaiting, c.Waiting)
 		for _, v := range c.Verdicts {
 			r.Metrics.Conflict(ctx, v.Rule)
 		}
-	case !errors.Is(err, ledger.ErrBadData):
-	case half > 0:
-		return cmp.Or(r.judge(ctx, ids[:half]), r.judge(ctx, ids[half:]))
-	default:
-		message := fmt.Sprintf("the row with the digest %x cannot be judged: %v", ids[0].Digest, err)
-		return errors.Join(err, r.Store.RaiseAlarm(ctx, ledger.Alarm{Kind: AlarmStuck, Subject: ids[0].String(), Message: message}))
+		return nil
+	})
+	for i, err := range errs {
+		if errors.Is(err, ledger.ErrBadData) {
+			message := fmt.Sprintf("the row with the digest %x cannot be judged: %v", ids[i].Digest, err)
+			errs[i] = errors.Join(err, r.DB.Alarms.RaiseAlarm(ctx, ledger.Alarm{Kind: AlarmStuck, Subject: ids[i].String(), Message: message}))
+		}
 	}
-	return err
+	return cmp.Or(errs...)
 }

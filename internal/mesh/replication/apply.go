@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/onecab/onecab/internal/base/batch"
+	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/wire/peerv1"
 )
@@ -16,7 +18,7 @@ func (r *Replicator) commit(ctx context.Context, c ledger.Command) error {
 	if err := r.mesh.Ready(); err != nil {
 		return err
 	}
-	return r.store.Commit(ctx, c)
+	return r.db.Ledger.Commit(ctx, c)
 }
 
 // decoded is records that are ready to apply.
@@ -41,7 +43,7 @@ func (r *Replicator) apply(ctx context.Context, d decoded) error {
 	// The records are taken as a fetch of everything would be, and not kept to pass on.
 	for _, record := range d.records {
 		news := ledger.ReadNews(record.Payload)
-		if _, err := r.absorb(ctx, ledger.Absorb{From: record.Region, Record: fmt.Sprintf("%s/%d", record.Region, record.At.Position)}, news); err != nil {
+		if _, err := r.absorb(ctx, ledger.Absorb{From: record.Region, Record: fmt.Sprintf("%s/%d", record.Region, record.At.Position), News: news}); err != nil {
 			return err
 		}
 		if err := r.commit(ctx, &ledger.Adopt{From: record.Region, Cursors: ledger.Cursors{record.Region: record.At}, Tenures: news.Tenures, Partial: true}); err != nil {
@@ -51,30 +53,35 @@ func (r *Replicator) apply(ctx context.Context, d decoded) error {
 	return nil
 }
 
-// absorb stores news, and returns how many of its versions were fresh. It halves
-// what the database refuses, so that one bad booking blocks no other.
-func (r *Replicator) absorb(ctx context.Context, from ledger.Absorb, news ledger.News) (fresh int, err error) {
-	c := &ledger.Absorb{From: from.From, Record: from.Record, News: news}
-	switch err = r.commit(ctx, c); {
-	case err == nil:
-		return c.Fresh, nil
-	case !errors.Is(err, ledger.ErrBadData), len(news.Versions) == 0:
-		return 0, err
-	}
-
-	half := len(news.Versions) / 2
-	if half == 0 {
-		id, source := news.Versions[0].ID, cmp.Or(from.Record, from.From)
-		slog.Error("skipped a peer's version of a booking", "booking", id.String(), "source", source, "error", err)
-		message := fmt.Sprintf("its version from %s was skipped; the row with the digest %x, or one with its rider or driver, may be damaged", source, id.Digest)
-		if err := r.store.RaiseAlarm(ctx, ledger.Alarm{Kind: AlarmUnapplied, Subject: id.String(), Message: message}); err != nil {
-			return 0, err
+// absorb stores news, and returns how many of its versions were fresh. A version that
+// the database refuses is skipped with an alarm, so that it blocks no other.
+func (r *Replicator) absorb(ctx context.Context, whole ledger.Absorb) (fresh int, err error) {
+	// Item 0 is all but the versions, as tenures must not come after their writes.
+	errs := batch.Bisect(1+len(whole.News.Versions), ledger.ErrBadData, func(from, to int) error {
+		part := whole
+		if from > 0 {
+			part.News = ledger.News{}
 		}
-		news.Versions = nil
-	} else if fresh, err = r.absorb(ctx, from, ledger.News{Versions: news.Versions[:half]}); err != nil {
-		return 0, err
+		part.News.Versions = whole.News.Versions[max(from-1, 0) : to-1]
+		err := r.commit(ctx, &part)
+		if err == nil {
+			fresh += part.Fresh
+		}
+		return err
+	})
+	for i, err := range errs {
+		if i > 0 && errors.Is(err, ledger.ErrBadData) {
+			err = r.skip(ctx, whole.News.Versions[i-1].ID, cmp.Or(whole.Record, whole.From), err)
+		}
+		if err != nil {
+			return fresh, err
+		}
 	}
-	news.Versions = news.Versions[half:]
-	rest, err := r.absorb(ctx, from, news)
-	return fresh + rest, err
+	return fresh, nil
+}
+
+func (r *Replicator) skip(ctx context.Context, id booking.ID, source string, cause error) error {
+	slog.Error("skipped a peer's version of a booking", "booking", id.String(), "source", source, "error", cause)
+	message := fmt.Sprintf("its version from %s was skipped; the row with the digest %x, or one with its rider or driver, may be damaged", source, id.Digest)
+	return r.db.Alarms.RaiseAlarm(ctx, ledger.Alarm{Kind: AlarmUnapplied, Subject: id.String(), Message: message})
 }

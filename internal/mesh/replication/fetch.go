@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -21,11 +23,11 @@ const fetchSilence = 10 * time.Second
 // Fetch applies what a peer holds from beyond our cursors, whoever wrote it, or
 // all that it holds. It returns how many versions were news, if it came to pages.
 func (r *Replicator) Fetch(ctx context.Context, p *peer.Peer, everything bool) (fresh int, err error) {
-	client, reachable := p.Client()
-	if !reachable {
-		return 0, peer.ErrUnreachable
+	client, err := p.Client()
+	if err != nil {
+		return 0, err
 	}
-	state, err := r.store.State(ctx)
+	state, err := r.db.Logs.State(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -33,12 +35,12 @@ func (r *Replicator) Fetch(ctx context.Context, p *peer.Peer, everything bool) (
 		return client.Fetch(ctx, &peerv1.FetchRequest{Cursors: state.Cursors.Wire(), Everything: everything})
 	}
 	var tenures []ledger.Tenure
-	err = receive(ctx, fetchSilence, open, func(m *peerv1.FetchResponse) error {
+	err = receive(ctx, r.scheduler, fetchSilence, open, func(m *peerv1.FetchResponse) error {
 		switch {
 		case len(m.GetPage()) > 0:
 			news := ledger.ReadNews(m.GetPage())
-			n, err := r.absorb(ctx, ledger.Absorb{From: p.Name}, news)
-			fresh, tenures = fresh+n, append(tenures, news.Tenures...)
+			n, err := r.absorb(ctx, ledger.Absorb{From: p.Name, News: news})
+			fresh, tenures = fresh+n, news.Tenures // the last page has those that go with the cursors
 			return err
 		case len(m.GetCursors()) > 0:
 			return r.commit(ctx, &ledger.Adopt{From: p.Name, Cursors: ledger.CursorsFromWire(m.GetCursors()), Tenures: tenures})
@@ -55,8 +57,7 @@ func (r *Replicator) Fetch(ctx context.Context, p *peer.Peer, everything bool) (
 // ServeFetch answers a peer's Fetch.
 func (r *Replicator) ServeFetch(req *peerv1.FetchRequest, stream grpc.ServerStreamingServer[peerv1.FetchResponse]) error {
 	ctx := stream.Context()
-	stream = impatient[peerv1.FetchResponse]{stream, readerSilence}
-	state, err := r.store.State(ctx)
+	state, err := r.db.Logs.State(ctx)
 	if err != nil {
 		return err
 	}
@@ -65,32 +66,51 @@ func (r *Replicator) ServeFetch(req *peerv1.FetchRequest, stream grpc.ServerStre
 			return toWire(err)
 		}
 	}
-	sendPage := func(page []byte) error { return stream.Send(&peerv1.FetchResponse{Page: page}) }
-	if err := r.store.Everything(ctx, sendPage); err != nil {
-		return err
+	return r.sendEverything(stream, state)
+}
+
+// sendEverything ends with the state as it was before the first page was read.
+func (r *Replicator) sendEverything(stream grpc.ServerStreamingServer[peerv1.FetchResponse], before ledger.State) error {
+	ctx := stream.Context()
+	sendTenures := func(tenures ledger.Tenures) error {
+		page, err := proto.Marshal(&peerv1.Payload{Tenures: ledger.TenuresToWire(tenures.Sorted())})
+		if err != nil {
+			return err
+		}
+		return stream.Send(&peerv1.FetchResponse{Page: page})
 	}
-	// The tenures come last: a caller must hold a city's bookings before it hears
-	// that the city is its own.
-	tenures, err := proto.Marshal(&peerv1.Payload{Tenures: ledger.TenuresToWire(state.Tenures.Sorted())})
+	var sent ledger.Tenures
+	err := r.db.Logs.Everything(ctx, func(page []byte) error {
+		// A page follows the tenures that it was written under. Otherwise a former owner,
+		// not yet fenced, would write on top of its successor's versions.
+		now, err := r.db.Logs.State(ctx)
+		if err == nil && !maps.Equal(sent, now.Tenures) {
+			sent, err = now.Tenures, sendTenures(now.Tenures)
+		}
+		if err != nil {
+			return err
+		}
+		return stream.Send(&peerv1.FetchResponse{Page: page})
+	})
 	if err != nil {
 		return err
 	}
-	if err := sendPage(tenures); err != nil {
+	if err := sendTenures(before.Tenures); err != nil {
 		return err
 	}
-	return stream.Send(&peerv1.FetchResponse{Cursors: state.Cursors.Wire()})
+	return stream.Send(&peerv1.FetchResponse{Cursors: before.Cursors.Wire()})
 }
 
 // sendRecords sends each log but the caller's own, from its cursor to ours.
 func (r *Replicator) sendRecords(stream grpc.ServerStreamingServer[peerv1.FetchResponse], theirs, ours ledger.Cursors) error {
 	ctx := stream.Context()
-	for region, head := range ours {
+	for _, region := range slices.Sorted(maps.Keys(ours)) {
 		if region == auth.Caller(ctx).Subject {
 			continue
 		}
 		// Our own log is read at least once, which shows if the caller is ahead of it.
-		for at, check := theirs[region], region == r.store.Region(); check || at.Compare(head) < 0; check = false {
-			records, err := r.store.Records(ctx, region, at)
+		for at, check := theirs[region], region == r.db.Ledger.Region(); check || at.Compare(ours[region]) < 0; check = false {
+			records, err := r.db.Logs.Records(ctx, region, at)
 			if err != nil {
 				return err
 			}

@@ -7,9 +7,9 @@ import (
 	"log/slog"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
+	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/mesh/peer"
@@ -57,7 +57,7 @@ func (r *Replicator) markDiverged(ctx context.Context, p *peer.Peer) {
 	if _, known := r.diverged.Swap(p.Name, true); !known {
 		slog.Error("the peer's log has lost or rewritten its history", "peer", p.Name)
 	}
-	_ = r.store.RaiseAlarm(ctx, ledger.Alarm{ // tried again each second
+	_ = r.db.Alarms.RaiseAlarm(ctx, ledger.Alarm{ // tried again each second
 		Kind: AlarmDiverged, Subject: p.Name,
 		Message: "its log no longer holds what was read from it, so nothing more is applied; run: onecab region recover " + p.Name,
 	})
@@ -65,11 +65,11 @@ func (r *Replicator) markDiverged(ctx context.Context, p *peer.Peer) {
 
 // stream applies a peer's log from the stored cursor until something fails.
 func (r *Replicator) stream(ctx context.Context, p *peer.Peer) error {
-	client, reachable := p.Client()
-	if !reachable {
-		return peer.ErrUnreachable
+	client, err := p.Client()
+	if err != nil {
+		return err
 	}
-	after, err := r.store.Cursor(ctx, p.Name)
+	after, err := r.db.Logs.Cursor(ctx, p.Name)
 	if err != nil {
 		return err
 	}
@@ -77,51 +77,56 @@ func (r *Replicator) stream(ctx context.Context, p *peer.Peer) error {
 		return client.Follow(ctx, &peerv1.FollowRequest{After: after.Wire(p.Name)})
 	}
 	// Each message is decoded while the last is being committed.
-	var applying errgroup.Group
-	first := true
-	err = receive(ctx, peer.Silence, open, func(m *peerv1.FollowResponse) error {
+	var (
+		applying = sched.NewGroup(r.scheduler)
+		failed   error
+		first    = true
+	)
+	err = receive(ctx, r.scheduler, peer.Silence, open, func(m *peerv1.FollowResponse) error {
 		next := decode(m.GetRecords())
-		if err := applying.Wait(); err != nil {
-			return err
+		if applying.Wait(); failed != nil {
+			return failed
 		}
-		applying.Go(func() error {
-			if err := r.apply(ctx, next); err != nil || !first {
-				return err
-			}
+		if first { // the peer's log continues from our cursor
 			first = false
 			r.diverged.Delete(p.Name)
-			return r.store.ClearAlarms(ctx, p.Name, AlarmDiverged)
-		})
+			if err := r.db.Alarms.ClearAlarms(ctx, p.Name, AlarmDiverged); err != nil {
+				return err
+			}
+		}
+		if len(next.records) > 0 {
+			applying.Go(func() { failed = r.apply(ctx, next) })
+		}
 		return nil
 	})
-	return cmp.Or(applying.Wait(), err)
+	applying.Wait()
+	return cmp.Or(failed, err)
 }
 
-// Follow serves the region's log to a peer.
-func (r *Replicator) Follow(req *peerv1.FollowRequest, stream grpc.ServerStreamingServer[peerv1.FollowResponse]) error {
-	ctx, self := stream.Context(), r.store.Region()
-	stream = impatient[peerv1.FollowResponse]{stream, readerSilence}
+// ServeFollow serves the region's log to a peer.
+func (r *Replicator) ServeFollow(req *peerv1.FollowRequest, stream grpc.ServerStreamingServer[peerv1.FollowResponse]) error {
+	ctx, self := stream.Context(), r.db.Ledger.Region()
 	written := r.hub.Watch(wake.Log(self))
 	defer written.Close()
 	var sent time.Time
 	for after := ledger.CursorFromWire(req.GetAfter()); ctx.Err() == nil; {
-		records, err := r.store.Records(ctx, self, after)
+		records, err := r.db.Logs.Records(ctx, self, after)
 		if errors.Is(err, ledger.ErrDiverged) {
 			r.markRestored(ctx, auth.Caller(ctx).Subject, after)
 		}
 		if err = cmp.Or(err, r.mesh.Ready()); err != nil {
 			return toWire(err)
 		}
-		if len(records) > 0 || time.Since(sent) >= peer.Pulse/2 {
+		if len(records) > 0 || sched.Since(r.scheduler, sent) >= peer.Pulse/2 {
 			if err := stream.Send(&peerv1.FollowResponse{Records: ledger.RecordsToWire(records)}); err != nil {
 				return err
 			}
-			sent = time.Now()
+			sent = r.scheduler.Now()
 		}
 		if len(records) == 0 {
 			_ = written.Wait(ctx, peer.Pulse)
 		} else if after = records[len(records)-1].At; !storage.MayContinue(records) {
-			_ = wake.Sleep(ctx, sendGap)
+			_ = sched.Sleep(ctx, r.scheduler, sendGap)
 		}
 	}
 	return ctx.Err()
@@ -129,13 +134,13 @@ func (r *Replicator) Follow(req *peerv1.FollowRequest, stream grpc.ServerStreami
 
 // markRestored ignores failures: the witness asks again each second.
 func (r *Replicator) markRestored(ctx context.Context, witness string, read ledger.Cursor) {
-	self := r.store.Region()
-	_ = r.store.RaiseAlarm(ctx, ledger.Alarm{
+	self := r.db.Ledger.Region()
+	_ = r.db.Alarms.RaiseAlarm(ctx, ledger.Alarm{
 		Kind: AlarmRestored, Subject: self,
 		Message: witness + " has read more of this region's log than its database holds; run: onecab region recover " + self,
 	})
 	// A recovery that ended just now has already cleared its alarms.
-	if head, _ := r.store.Cursor(ctx, self); head.Incarnation > read.Incarnation {
-		_ = r.store.ClearAlarms(ctx, self, AlarmRestored)
+	if head, _ := r.db.Logs.Cursor(ctx, self); head.Incarnation > read.Incarnation {
+		_ = r.db.Alarms.ClearAlarms(ctx, self, AlarmRestored)
 	}
 }

@@ -2,10 +2,11 @@ package replication
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/onecab/onecab/internal/base/wake"
+	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/mesh/peer"
 )
@@ -18,7 +19,7 @@ const replayStall = 5 * time.Second
 // that makes progress, and returns the horizon that was thereby reached.
 func (r *Replicator) Replay(ctx context.Context) (ledger.Horizon, error) {
 	horizon := ledger.Horizon{Heads: ledger.Cursors{}}
-	state, err := r.store.State(ctx)
+	state, err := r.db.Logs.State(ctx)
 	if err != nil {
 		return horizon, err
 	}
@@ -36,30 +37,31 @@ func (r *Replicator) Replay(ctx context.Context) (ledger.Horizon, error) {
 			horizon.Silent = append(horizon.Silent, p.Number)
 		}
 	})
+	slices.Sort(horizon.Silent)
 	return horizon, ctx.Err()
 }
 
 // replay reports false if the peer's log cannot be had.
 func (r *Replicator) replay(ctx context.Context, p *peer.Peer) (head ledger.Cursor, heard bool) {
-	heard = r.persist(ctx, p, func(ctx context.Context) (err error) {
+	heard = r.retryWhileMoving(ctx, p, func(ctx context.Context) (err error) {
 		head, err = askHead(ctx, p, nil)
 		return err
 	})
-	return head, heard && r.persist(ctx, p, func(ctx context.Context) error { return r.store.AwaitCursor(ctx, p.Name, head) })
+	return head, heard && r.retryWhileMoving(ctx, p, func(ctx context.Context) error { return r.awaitCursor(ctx, p.Name, head) })
 }
 
-// persist repeats a step until it succeeds, while the peer's log is being applied.
-func (r *Replicator) persist(ctx context.Context, p *peer.Peer, step func(context.Context) error) bool {
+// retryWhileMoving repeats a step until it succeeds, while the peer's log is being applied.
+func (r *Replicator) retryWhileMoving(ctx context.Context, p *peer.Peer, step func(context.Context) error) bool {
 	var at ledger.Cursor
-	for moved := time.Now(); p.Conn() != nil && !r.isDiverged(p) && time.Since(moved) < replayStall; {
-		attempt, cancel := context.WithTimeout(ctx, peer.Silence)
+	for moved := r.scheduler.Now(); p.Reachable() && !r.isDiverged(p) && sched.Since(r.scheduler, moved) < replayStall; {
+		attempt, cancel := r.scheduler.WithTimeout(ctx, peer.Silence)
 		err := step(attempt)
 		cancel()
-		if err == nil || wake.Sleep(ctx, retryPause) != nil {
+		if err == nil || sched.Sleep(ctx, r.scheduler, retryPause) != nil {
 			return err == nil
 		}
-		if now, err := r.store.Cursor(ctx, p.Name); err == nil && now != at {
-			at, moved = now, time.Now()
+		if now, err := r.db.Logs.Cursor(ctx, p.Name); err == nil && now != at {
+			at, moved = now, r.scheduler.Now()
 		}
 	}
 	return false

@@ -12,11 +12,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/onecab/onecab/internal/base/telemetry"
+	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/mesh/peer"
-	"github.com/onecab/onecab/internal/region/store"
+	"github.com/onecab/onecab/internal/region/storage"
 )
 
 // The kinds of alarm.
@@ -31,29 +31,35 @@ const (
 	trimEvery  = time.Minute
 )
 
+// Metrics counts what replication gives up on.
+type Metrics interface {
+	BarrierTimedOut(ctx context.Context, peer string)
+}
+
 // Replicator is one node's part in replication.
 type Replicator struct {
-	store   *store.Store
-	mesh    *peer.Mesh
-	hub     *wake.Hub
-	metrics *telemetry.Metrics
+	db        storage.Database
+	mesh      *peer.Mesh
+	hub       *wake.Hub
+	scheduler sched.Scheduler
+	metrics   Metrics
 
 	diverged sync.Map // of the names of peers whose logs cannot be followed
 }
 
 // New returns a replicator.
-func New(s *store.Store, mesh *peer.Mesh, hub *wake.Hub, metrics *telemetry.Metrics) *Replicator {
-	return &Replicator{store: s, mesh: mesh, hub: hub, metrics: metrics}
+func New(db storage.Database, mesh *peer.Mesh, hub *wake.Hub, metrics Metrics) *Replicator {
+	return &Replicator{db: db, mesh: mesh, hub: hub, scheduler: hub.Scheduler(), metrics: metrics}
 }
 
 // Lead applies every peer's log, and trims the logs by age, until ctx ends.
 func (r *Replicator) Lead(ctx context.Context, retention time.Duration) {
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	wg.Go(func() { r.mesh.Each(func(p *peer.Peer) { r.follow(ctx, p) }) })
-	wg.Go(func() { r.tendSplits(ctx) })
-	for wake.Sleep(ctx, min(trimEvery, retention)) == nil {
-		if err := r.store.TrimLog(ctx, r.store.Now().Add(-retention)); err != nil && ctx.Err() == nil {
+	tasks := sched.NewGroup(r.scheduler)
+	defer tasks.Wait()
+	tasks.Go(func() { r.mesh.Each(func(p *peer.Peer) { r.follow(ctx, p) }) })
+	tasks.Go(func() { r.watchSplits(ctx) })
+	for sched.Sleep(ctx, r.scheduler, min(trimEvery, retention)) == nil {
+		if err := r.db.Logs.TrimLog(ctx, r.db.Ledger.Now().Add(-retention)); err != nil && ctx.Err() == nil {
 			slog.Warn("could not trim the log", "error", err)
 		}
 	}

@@ -6,20 +6,20 @@ import (
 	"log/slog"
 	"slices"
 
-	"github.com/onecab/onecab/internal/base/wake"
+	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/mesh/peer"
 )
 
-// tendSplits looks after the splits that following the former owner's log will not heal.
-func (r *Replicator) tendSplits(ctx context.Context) {
-	for wake.Sleep(ctx, peer.Pulse) == nil {
-		state, err := r.store.State(ctx)
+// watchSplits looks after the splits that following the former owner's log will not heal.
+func (r *Replicator) watchSplits(ctx context.Context) {
+	for sched.Sleep(ctx, r.scheduler, peer.Pulse) == nil {
+		state, err := r.db.Logs.State(ctx)
 		if err != nil {
 			continue
 		}
 		for _, p := range r.mesh.Peers {
-			if p.Conn() == nil {
+			if !p.Reachable() {
 				continue
 			}
 			if err := cmp.Or(r.relayLostTails(ctx, p, state), r.closeSkippedSplits(ctx, p, state)); err != nil && ctx.Err() == nil {
@@ -35,7 +35,7 @@ func (r *Replicator) tendSplits(ctx context.Context) {
 func (r *Replicator) relayLostTails(ctx context.Context, p *peer.Peer, state ledger.State) (err error) {
 	theirs := ledger.CursorsFromWire(p.Status().Report.GetCursors())
 	ahead := func(s ledger.Split) bool {
-		return r.mesh.Peer(s.Former).Conn() == nil && theirs[s.Former].Compare(state.Cursors[s.Former]) > 0
+		return !r.mesh.Peer(s.Former).Reachable() && theirs[s.Former].Compare(state.Cursors[s.Former]) > 0
 	}
 	if slices.ContainsFunc(state.Splits, ahead) {
 		_, err = r.Fetch(ctx, p, false)

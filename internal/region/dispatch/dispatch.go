@@ -13,9 +13,10 @@ import (
 
 	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/base/wake"
+	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/region/fleet"
-	"github.com/onecab/onecab/internal/region/store"
+	"github.com/onecab/onecab/internal/region/storage"
 )
 
 const (
@@ -31,44 +32,61 @@ const (
 // region's own log has thereby been cleared for offers.
 type Barrier func(context.Context) (position int64, err error)
 
-// Dispatcher matches bookings and drivers.
-type Dispatcher struct {
-	store   *store.Store
-	fleet   *fleet.Fleet
-	hub     *wake.Hub
-	barrier Barrier
-	now     func() time.Time
-
-	cleared     atomic.Int64
-	needBarrier sched.Channel
-	releases    chan fleet.Release
+// Fleet is what dispatch needs of fleet.Fleet, which describes the methods.
+type Fleet interface {
+	Pools(ctx context.Context, city string) ([]fleet.Pool, error)
+	Admit(context.Context, fleet.Pool) (free int, err error)
+	Size(context.Context, fleet.Pool) (free int, err error)
+	Claim(context.Context, fleet.Pool, booking.Epoch, []fleet.Search) ([]fleet.Find, error)
+	TakeOver(ctx context.Context, city string, bookings map[string]string) error
+	Release(context.Context, []fleet.Release) error
+	ClaimLife() time.Duration
+	Sightings(ctx context.Context, city string, drivers ...string) ([]fleet.Sighting, error)
+	CompleteSince(ctx context.Context, cities []string, ifLost time.Time) map[string]time.Time
+	Prune(ctx context.Context, cities ...string) error
 }
 
-// New returns a dispatcher. Call it before the store runs.
-func New(s *store.Store, f *fleet.Fleet, hub *wake.Hub, barrier Barrier, now func() time.Time) *Dispatcher {
-	d := &Dispatcher{
-		store: s, fleet: f, hub: hub, barrier: barrier, now: now,
-		needBarrier: make(chan struct{}, 1), releases: make(chan fleet.Release, maxReleases),
-	}
-	s.Observe(d.noteReleases)
+// Dispatcher matches bookings and drivers.
+type Dispatcher struct {
+	db        storage.Database
+	fleet     Fleet
+	hub       *wake.Hub
+	scheduler sched.Scheduler
+	barrier   Barrier
+
+	cleared     atomic.Int64
+	needBarrier sched.Signal
+
+	mu       sync.Mutex
+	releases []fleet.Release
+	released sched.Signal
+}
+
+// New returns a dispatcher. Call it before the first commit.
+func New(db storage.Database, f Fleet, hub *wake.Hub, barrier Barrier) *Dispatcher {
+	s := hub.Scheduler()
+	d := &Dispatcher{db: db, fleet: f, hub: hub, scheduler: s, barrier: barrier, needBarrier: s.NewSignal(), released: s.NewSignal()}
+	db.Ledger.Observe(d.noteReleases)
 	return d
 }
 
 // noteReleases queues the drivers whom a commit let go, for whatever reason.
 func (d *Dispatcher) noteReleases(changes *ledger.Changes) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	for _, u := range changes.Updates {
 		before := u.Before.Booking
 		if before == nil || before.Engaged() == "" || before.Engaged() == u.After.Booking.Engaged() {
 			continue
 		}
 		// A city that has just left has its claims here still, and may come back to them.
-		if t := d.store.Tenures()[before.ID.City]; t.Owner != d.store.Region() && d.now().Sub(t.Since) > d.fleet.ClaimLife() {
+		if t := d.db.Ledger.Tenures()[before.ID.City]; t.Owner != d.db.Ledger.Region() && d.db.Ledger.Now().Sub(t.Since) > d.fleet.ClaimLife() {
 			continue
 		}
 		pool := fleet.Pool{City: before.ID.City, VehicleType: before.Request.GetVehicleType()}
-		select {
-		case d.releases <- fleet.Release{Pool: pool, Driver: before.Engaged(), Booking: before.ID.String(), Free: true}:
-		default:
+		if len(d.releases) < maxReleases {
+			d.releases = append(d.releases, fleet.Release{Pool: pool, Driver: before.Engaged(), Booking: before.ID.String(), Free: true})
+			d.released.Notify()
 		}
 	}
 }
@@ -76,26 +94,23 @@ func (d *Dispatcher) noteReleases(changes *ledger.Changes) {
 // Run frees the drivers whom this node's commits let go, until ctx ends. Every
 // node runs it.
 func (d *Dispatcher) Run(ctx context.Context) {
-	for {
-		select {
-		case first := <-d.releases:
-			releases := []fleet.Release{first}
-			for len(d.releases) > 0 && len(releases) < maxPage {
-				releases = append(releases, <-d.releases)
-			}
-			complain(ctx, "release drivers", d.fleet.Release(ctx, releases))
-		case <-ctx.Done():
-			return
+	for d.released.Wait(ctx, sched.Forever) == nil {
+		d.mu.Lock()
+		releases := d.releases
+		d.releases = nil
+		d.mu.Unlock()
+		for some := range slices.Chunk(releases, maxPage) {
+			logFailure(ctx, "release drivers", d.fleet.Release(ctx, some))
 		}
 	}
 }
 
 // Lead matches in each city that the region owns, until ctx ends.
 func (d *Dispatcher) Lead(ctx context.Context) {
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	wg.Go(func() { d.passBarriers(ctx) })
-	wg.Go(func() { d.prune(ctx) })
+	tasks := sched.NewGroup(d.scheduler)
+	defer tasks.Wait()
+	tasks.Go(func() { d.passBarriers(ctx) })
+	tasks.Go(func() { d.prune(ctx) })
 
 	routes := d.hub.Watch(wake.Routes)
 	defer routes.Close()
@@ -110,28 +125,23 @@ func (d *Dispatcher) Lead(ctx context.Context) {
 		}
 		for _, city := range owned {
 			if running[city] == nil {
-				tenure, stop := context.WithCancel(ctx)
+				tenure, stop := d.scheduler.WithCancel(ctx)
 				running[city] = stop
-				wg.Go(func() { (&matcher{Dispatcher: d, city: city}).run(tenure) })
+				tasks.Go(func() { (&matcher{Dispatcher: d, city: city}).run(tenure) })
 			}
 		}
 		_ = routes.Wait(ctx, time.Minute)
 	}
 }
 
-func (d *Dispatcher) owned() []string { return d.store.Tenures().OwnedBy(d.store.Region()) }
+func (d *Dispatcher) owned() []string { return d.db.Ledger.Tenures().OwnedBy(d.db.Ledger.Region()) }
 
 // passBarriers runs beside the matchers, so that offers for bookings already
 // cleared never wait for a distant peer. One barrier serves every city.
 func (d *Dispatcher) passBarriers(ctx context.Context) {
-	for {
-		select {
-		case <-d.needBarrier:
-		case <-ctx.Done():
-			return
-		}
+	for d.needBarrier.Wait(ctx, sched.Forever) == nil {
 		position, err := d.barrier(ctx)
-		complain(ctx, "pass the barrier", err)
+		logFailure(ctx, "pass the barrier", err)
 		if err == nil && d.cleared.Swap(position) != position {
 			for _, city := range d.owned() {
 				d.hub.NotifyHere(wake.Waiting(city))
@@ -141,13 +151,13 @@ func (d *Dispatcher) passBarriers(ctx context.Context) {
 }
 
 func (d *Dispatcher) prune(ctx context.Context) {
-	for wake.Sleep(ctx, pruneEvery) == nil {
-		complain(ctx, "prune drivers", d.fleet.Prune(ctx, d.owned()...))
+	for sched.Sleep(ctx, d.scheduler, pruneEvery) == nil {
+		logFailure(ctx, "prune drivers", d.fleet.Prune(ctx, d.owned()...))
 	}
 }
 
-// complain logs a failure of work that will be tried again.
-func complain(ctx context.Context, work string, err error) {
+// logFailure logs a failure of work that will be tried again.
+func logFailure(ctx context.Context, work string, err error) {
 	if err != nil && ctx.Err() == nil && !ledger.Fenced(err) {
 		slog.Warn("could not "+work, "error", err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/paulmach/orb"
 
+	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/base/telemetry"
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/core/booking"
@@ -42,14 +43,14 @@ func (m *matcher) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		r := round{matcher: m}
 		err := r.run(ctx)
-		complain(ctx, "match in "+m.city, err)
+		logFailure(ctx, "match in "+m.city, err)
 		switch {
 		case err != nil && !ledger.Fenced(err):
-			_ = wake.Sleep(ctx, lookAgain)
+			_ = sched.Sleep(ctx, m.scheduler, lookAgain)
 		case !r.driversLeft && err == nil: // new bookings change nothing, however many come
 			_ = drivers.Wait(ctx, lookAgain)
 		default:
-			_ = wake.Sleep(ctx, restFactor*r.fruitless)
+			_ = sched.Sleep(ctx, m.scheduler, restFactor*r.fruitless)
 			_ = anything.Wait(ctx, lookAgain)
 		}
 	}
@@ -64,7 +65,7 @@ type round struct {
 }
 
 func (r *round) run(ctx context.Context) error {
-	now := r.now()
+	now := r.db.Ledger.Now()
 	maps.DeleteFunc(r.refused, func(_ booking.ID, until time.Time) bool { return now.After(until) })
 	pools, err := r.fleet.Pools(ctx, r.city)
 	for _, pool := range pools {
@@ -79,9 +80,9 @@ func (r *round) serve(ctx context.Context, pool fleet.Pool) error {
 	var after *booking.Booking
 	free, err := r.fleet.Admit(ctx, pool)
 	for atLeast := minPage; err == nil && free > 0; free, err = r.fleet.Size(ctx, pool) {
-		began := r.now()
+		began := r.db.Ledger.Now()
 		limit := min(max(free, atLeast), maxPage)
-		page, err := r.store.Waiting(ctx, r.city, pool.VehicleType, after, limit)
+		page, err := r.db.Queues.Waiting(ctx, r.city, pool.VehicleType, after, limit)
 		if err != nil {
 			return err
 		}
@@ -96,7 +97,7 @@ func (r *round) serve(ctx context.Context, pool fleet.Pool) error {
 			return nil
 		case offered == 0:
 			atLeast *= 2
-			r.fruitless += r.now().Sub(began)
+			r.fruitless += r.db.Ledger.Now().Sub(began)
 		}
 		after, atLeast = page[len(page)-1].Booking, min(atLeast, maxPage)
 	}
@@ -105,7 +106,7 @@ func (r *round) serve(ctx context.Context, pool fleet.Pool) error {
 
 // ready picks the bookings that are worth a search.
 func (r *round) ready(page []ledger.Entry) (ready []*booking.Booking) {
-	now := r.now()
+	now := r.db.Ledger.Now()
 	for _, e := range page {
 		_, refused := r.refused[e.Booking.ID]
 		switch {
@@ -125,7 +126,7 @@ func (r *round) offer(ctx context.Context, pool fleet.Pool, bookings []*booking.
 	for i, b := range bookings {
 		searches[i] = fleet.Search{Booking: b.ID.String(), Pickup: pickup(b), Passed: b.Passed()}
 	}
-	finds, err := r.fleet.Claim(ctx, pool, r.store.Tenures()[r.city].Epoch, searches)
+	finds, err := r.fleet.Claim(ctx, pool, r.db.Ledger.Tenures()[r.city].Epoch, searches)
 	if err == nil {
 		err = r.takeOverStaleClaims(ctx, searches, finds)
 	}
@@ -157,7 +158,7 @@ func (r *round) offer(ctx context.Context, pool fleet.Pool, bookings []*booking.
 		}
 	}
 
-	for i, failed := range r.store.CommitAll(ctx, offers) {
+	for i, failed := range r.db.Ledger.CommitAll(ctx, offers) {
 		spans[i](failed)
 		switch o := offers[i].(*ledger.Offer); {
 		case failed != nil:
@@ -169,7 +170,7 @@ func (r *round) offer(ctx context.Context, pool fleet.Pool, bookings []*booking.
 			again = true
 			release(o.ID, o.Driver, !o.DriverBusy)
 			if !o.DriverBusy {
-				r.refused[o.ID] = r.now().Add(refusalPause)
+				r.refused[o.ID] = r.db.Ledger.Now().Add(refusalPause)
 			}
 		}
 	}
@@ -192,7 +193,7 @@ func (r *round) takeOverStaleClaims(ctx context.Context, searches []fleet.Search
 	if len(drivers) == 0 {
 		return nil
 	}
-	states, err := r.store.Drivers(ctx, drivers...)
+	states, err := r.db.Queues.Drivers(ctx, drivers...)
 	if err != nil {
 		return err
 	}
@@ -219,7 +220,7 @@ func (r *round) withdrawFromLeavers(ctx context.Context, offers []*ledger.Offer)
 			withdrawals = append(withdrawals, Withdraw(offers[i].ID, drivers[i]))
 		}
 	}
-	return cmp.Or(err, cmp.Or(r.store.CommitAll(ctx, withdrawals)...))
+	return cmp.Or(err, cmp.Or(r.db.Ledger.CommitAll(ctx, withdrawals)...))
 }
 
 func pickup(b *booking.Booking) orb.Point { return booking.Location(b.Request.GetPickup()) }

@@ -11,13 +11,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/base/telemetry"
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/region/payment/provider"
 	"github.com/onecab/onecab/internal/region/storage"
-	"github.com/onecab/onecab/internal/region/store"
 )
 
 // AlarmFailing is the kind of alarm for a provider that answers no step.
@@ -35,8 +35,8 @@ const (
 	// the oldest always first, under overload every hold would come as its ride gave up.
 	overdue       = 30 * time.Second
 	failingStreak = 3
-	// throttlePatience is how long a rate limit may refuse every step before that counts as failing.
-	throttlePatience = 10 * time.Second
+	// throttleTolerance is how long a rate limit may refuse every step before that counts as failing.
+	throttleTolerance = 10 * time.Second
 )
 
 // Account is a provider, and the bookings that use it. One that is slow holds up
@@ -49,12 +49,17 @@ type Account struct {
 	CallsPerSecond float64
 }
 
+// Metrics counts the steps that have ended.
+type Metrics interface {
+	PaymentStep(ctx context.Context, step, outcome string)
+}
+
 // Worker takes the due steps of one account's payments.
 type Worker struct {
 	Account
-	Store   *store.Store
+	DB      storage.Database
 	Hub     *wake.Hub
-	Metrics *telemetry.Metrics
+	Metrics Metrics
 
 	mu             sync.Mutex
 	busy           map[booking.ID]*attempt
@@ -70,21 +75,21 @@ func riderWaits(b *booking.Booking) bool { return b.State == booking.Matching }
 
 // Lead works until ctx ends.
 func (w *Worker) Lead(ctx context.Context) {
-	var steps sync.WaitGroup
+	steps := sched.NewGroup(w.Hub.Scheduler())
 	defer steps.Wait()
 	w.busy = map[booking.ID]*attempt{}
 	due := w.Hub.Watch(wake.Payments)
 	defer due.Close()
 	spans, err := w.Bookings(ctx)
 	for ; err != nil; spans, err = w.Bookings(ctx) {
-		if wake.Sleep(ctx, time.Second) != nil {
+		if sched.Sleep(ctx, w.Hub.Scheduler(), time.Second) != nil {
 			return
 		}
 		slog.Warn("could not read which cities a provider serves", "error", err)
 	}
 
 	alarmed := true // by an earlier leader, perhaps
-	for wake.Sleep(ctx, gather) == nil {
+	for sched.Sleep(ctx, w.Hub.Scheduler(), gather) == nil {
 		alarmed = w.report(ctx, alarmed)
 		ready, err := w.next(ctx, spans)
 		for _, b := range ready {
@@ -102,7 +107,7 @@ func (w *Worker) Lead(ctx context.Context) {
 // next marks some due bookings as busy, and returns them. Waiting riders have room of
 // their own, so that no backlog of captures and voids delays them, nor they that.
 func (w *Worker) next(ctx context.Context, spans []storage.CitySpan) ([]*booking.Booking, error) {
-	now := w.Store.Now()
+	now := w.DB.Ledger.Now()
 	parallel := int(min(max(w.CallsPerSecond*slowestCall.Seconds(), 1), maxParallel))
 	want := storage.DuePayments{By: now, Overdue: now.Add(-overdue), Waiting: parallel, Others: parallel}
 	// Ended steps are forgotten only now, or a read that began before one was stored
@@ -117,12 +122,12 @@ func (w *Worker) next(ctx context.Context, spans []storage.CitySpan) ([]*booking
 		}
 	}
 	w.mu.Unlock()
-	writable := w.Store.Tenures().Writable(w.Store.Region(), now)
+	writable := w.DB.Ledger.Tenures().Writable(w.DB.Ledger.Region(), now)
 	want.Spans = slices.DeleteFunc(slices.Clone(spans), func(s storage.CitySpan) bool { return !slices.Contains(writable, s.City) })
 	if len(want.Spans) == 0 || want.Waiting+want.Others == 0 {
 		return nil, nil
 	}
-	due, err := w.Store.PaymentsDue(ctx, want)
+	due, err := w.DB.Queues.PaymentsDue(ctx, want)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	ready := make([]*booking.Booking, len(due))
@@ -135,19 +140,19 @@ func (w *Worker) next(ctx context.Context, spans []storage.CitySpan) ([]*booking
 func (w *Worker) take(ctx context.Context, b *booking.Booking) {
 	next, _ := b.NextPayment()
 	traced, end := telemetry.Span(telemetry.Resume(ctx, b.Trace), "payment."+string(next))
-	calling, cancel := context.WithTimeout(traced, stepTimeout)
+	calling, cancel := w.Hub.Scheduler().WithTimeout(traced, stepTimeout)
 	if riderWaits(b) {
 		calling = provider.Urgent(calling)
 	}
-	result, failure := Step(calling, w.Provider, b, w.Store.Now())
+	result, failure := Step(calling, w.Provider, b, w.DB.Ledger.Now())
 	cancel()
 	end(failure)
 	throttled, searching := errors.Is(failure, provider.ErrThrottled), errors.Is(failure, provider.ErrUnfinished)
 	// A step that is not recorded stays due, for this region or the next owner, and so
 	// keeps its place in line. The provider's pace is all the backing off that it needs.
 	keepsPlace := searching || throttled && riderWaits(b)
-	if !keepsPlace && w.Store.Commit(ctx, &ledger.Pay{Asked: b, Result: result}) != nil {
-		_ = wake.Sleep(ctx, lookAgain)
+	if !keepsPlace && w.DB.Ledger.Commit(ctx, &ledger.Pay{Asked: b, Result: result}) != nil {
+		_ = sched.Sleep(ctx, w.Hub.Scheduler(), lookAgain)
 	}
 
 	outcome := "unknown"
@@ -155,13 +160,13 @@ func (w *Worker) take(ctx context.Context, b *booking.Booking) {
 	defer w.mu.Unlock()
 	w.busy[b.ID].ended = true
 	if throttled {
-		outcome, w.throttledSince = "throttled", cmp.Or(w.throttledSince, time.Now())
+		outcome, w.throttledSince = "throttled", cmp.Or(w.throttledSince, w.Hub.Scheduler().Now())
 	}
 	switch {
 	case failure == nil:
 		w.failures, w.throttledSince = 0, time.Time{}
 		outcome = strings.ToLower(strings.TrimPrefix(result.GetState().String(), "PAYMENT_STATE_"))
-	case searching, errors.Is(failure, errPending), ctx.Err() != nil, throttled && time.Since(w.throttledSince) < throttlePatience:
+	case searching, errors.Is(failure, errPending), ctx.Err() != nil, throttled && sched.Since(w.Hub.Scheduler(), w.throttledSince) < throttleTolerance:
 	default:
 		if w.failures, w.cause = w.failures+1, failure; w.failures <= failingStreak {
 			slog.WarnContext(traced, "a payment step failed", "booking", b.ID.String(), "step", next, "error", failure)
@@ -179,9 +184,9 @@ func (w *Worker) report(ctx context.Context, raised bool) bool {
 	switch {
 	case failing && !raised:
 		message := "card rides wait for it, and get no driver meanwhile; the last failure: " + cause.Error()
-		return w.Store.RaiseAlarm(ctx, ledger.Alarm{Kind: AlarmFailing, Subject: w.Name, Message: message}) == nil
+		return w.DB.Alarms.RaiseAlarm(ctx, ledger.Alarm{Kind: AlarmFailing, Subject: w.Name, Message: message}) == nil
 	case !failing && raised:
-		return w.Store.ClearAlarms(ctx, w.Name, AlarmFailing) != nil
+		return w.DB.Alarms.ClearAlarms(ctx, w.Name, AlarmFailing) != nil
 	}
 	return raised
 }

@@ -7,10 +7,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
-	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
-	"github.com/onecab/onecab/internal/region/storage"
 )
 
 // State reads the region's tenures, cursors and unhealed splits.
@@ -65,20 +63,6 @@ func (s *Store) Cursor(ctx context.Context, region string) (ledger.Cursor, error
 	queueCursors(&b, &state)
 	err := s.reads.Send(ctx, &b)
 	return state.Cursors[region], err
-}
-
-// AwaitCursor returns once a region's log is applied up to a record.
-func (s *Store) AwaitCursor(ctx context.Context, region string, want ledger.Cursor) error {
-	applied := s.hub.Watch(wake.Log(region))
-	defer applied.Close()
-	for {
-		if at, err := s.Cursor(ctx, region); err != nil || at.Compare(want) >= 0 {
-			return err
-		}
-		if err := applied.Wait(ctx, storage.PollEvery); err != nil {
-			return err
-		}
-	}
 }
 
 const splitColumns = `city, epoch, former, taker, began_at, healed_at`

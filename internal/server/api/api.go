@@ -58,7 +58,6 @@ type Services struct {
 	driver  *driverService
 	event   *eventService
 	admin   *adminService
-	peer    *peerService
 	fleet   *fleetService
 }
 
@@ -83,7 +82,6 @@ func New(p Parts) *Services {
 			store: p.Store, fleet: p.Fleet, mesh: p.Mesh, mover: p.Mover, cuts: p.Cuts,
 			health: p.Health, metrics: p.Metrics, logRetention: p.LogRetention,
 		},
-		peer:  &peerService{mesh: p.Mesh, replicator: p.Replicator, mover: p.Mover},
 		fleet: &fleetService{cities: cities, store: p.Store, fleet: p.Fleet},
 	}
 }
@@ -99,7 +97,6 @@ func (s *Services) Register(server grpc.ServiceRegistrar) {
 // RegisterForPeers adds the peer protocol, and the public services for forwards.
 func (s *Services) RegisterForPeers(server grpc.ServiceRegistrar) {
 	s.Register(server)
-	peerv1.RegisterPeerServiceServer(server, s.peer)
 	peerv1.RegisterFleetServiceServer(server, s.fleet)
 }
 

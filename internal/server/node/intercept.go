@@ -36,8 +36,8 @@ func (n *node) admitPeer(ctx context.Context, method string) (context.Context, e
 	if err != nil {
 		return ctx, err
 	}
-	if n.mesh.Peer(id.Subject) == nil {
-		n.mesh.Refused(id.Subject)
+	if n.loops.Mesh.Peer(id.Subject) == nil {
+		n.loops.Mesh.Refused(id.Subject)
 		return ctx, apierror.New(apierror.PermissionDenied, fmt.Sprintf("the topology of %s does not name %s as a peer", n.config.Region, id.Subject))
 	}
 	if err := n.cuts.Identify(ctx, id.Subject); err != nil {
@@ -47,7 +47,7 @@ func (n *node) admitPeer(ctx context.Context, method string) (context.Context, e
 		if method == peerv1.PeerService_Ping_FullMethodName { // Mesh.Answer decides for itself
 			return ctx, nil
 		}
-		return ctx, n.mesh.Ready()
+		return ctx, n.loops.Mesh.Ready()
 	}
 	if ctx, err = n.gateway.Unseal(ctx); err != nil {
 		return ctx, err

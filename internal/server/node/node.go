@@ -7,11 +7,11 @@ import (
 	"math/rand/v2"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/base/telemetry"
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/config"
@@ -19,17 +19,14 @@ import (
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/mesh/link"
-	"github.com/onecab/onecab/internal/mesh/ownership"
 	"github.com/onecab/onecab/internal/mesh/peer"
-	"github.com/onecab/onecab/internal/mesh/reconcile"
-	"github.com/onecab/onecab/internal/mesh/replication"
-	"github.com/onecab/onecab/internal/region/dispatch"
 	"github.com/onecab/onecab/internal/region/fleet"
 	"github.com/onecab/onecab/internal/region/health"
 	"github.com/onecab/onecab/internal/region/payment"
 	"github.com/onecab/onecab/internal/region/store"
 	"github.com/onecab/onecab/internal/server/api"
 	"github.com/onecab/onecab/internal/server/gateway"
+	"github.com/onecab/onecab/internal/server/loops"
 	"github.com/onecab/onecab/internal/trust/keyring"
 )
 
@@ -51,13 +48,8 @@ type node struct {
 	metrics *telemetry.Metrics
 
 	// The other regions, and the background work.
-	cuts       *link.Cuts
-	mesh       *peer.Mesh
-	replicator *replication.Replicator
-	mover      *ownership.Mover
-	dispatcher *dispatch.Dispatcher
-	deadlines  *dispatch.Deadlines
-	leading    atomic.Bool
+	cuts  *link.Cuts
+	loops *loops.Loops
 
 	// The API.
 	gateway  *gateway.Gateway
@@ -83,7 +75,7 @@ func Run(ctx context.Context, c config.Node, ready func()) error {
 	region := &ledger.Region{
 		Name: c.Region, Number: n.topology.Region(c.Region).Number, Random: rand.Int64,
 		Limits: c.Limits, CityLimits: map[string]booking.Limits{},
-		ClockAhead: func(number int32) time.Duration { return n.mesh.ClockAhead(number) },
+		ClockAhead: func(number int32) time.Duration { return n.loops.Mesh.ClockAhead(number) },
 	}
 	for _, city := range n.topology.Cities {
 		region.CityLimits[city.ID] = city.Limits.Or(c.Limits)
@@ -103,37 +95,23 @@ func Run(ctx context.Context, c config.Node, ready func()) error {
 	defer stopCore()
 	workers.Go(func() { n.store.Run(core) })
 	workers.Go(func() { n.health.Run(core) })
-	if err := n.store.Commit(ctx, &ledger.Found{Tenures: n.topology.FirstTenures()}); err != nil {
-		return err
-	}
-	if err := n.store.RefreshTenures(ctx); err != nil {
+	if err := n.loops.FoundCities(ctx); err != nil {
 		return err
 	}
 	workers.Go(func() { n.keys.Run(core) })
 	workers.Go(func() { n.fleet.Run(core) })
-	workers.Go(func() { api.ShareMoves(core, n.fleet.Moves(), n.mesh) })
+	workers.Go(func() { api.ShareMoves(core, n.fleet.Moves(), n.loops.Mesh) })
 	workers.Go(func() { n.hub.Bridge(core, n.redis, "onecab:"+c.Region+":wake") })
 	workers.Go(func() { n.cuts.Run(core, n.hub) })
-	workers.Go(func() { n.dispatcher.Run(core) })
-	workers.Go(func() { n.deadlines.Run(core, n.leading.Load) })
-	workers.Go(func() { n.mesh.Run(core) })
-	return n.serve(ctx, sockets, func() {
-		for !n.deadlines.Applied() && ctx.Err() == nil {
-			_ = wake.Sleep(ctx, 10*time.Millisecond)
-		}
-		n.mesh.AwaitFirstPings()
-		workers.Go(func() { n.campaign(core) })
-	}, ready)
+	warm := sched.Real.NewSignal()
+	workers.Go(func() { n.loops.Run(core, warm.Notify) })
+	return n.serve(ctx, sockets, func() { _ = warm.Wait(ctx, sched.Forever) }, ready)
 }
 
 func (n *node) assemble(ctx context.Context) (err error) {
 	c := n.config
 	n.keys.Now = n.store.Now
 	if n.metrics, err = telemetry.New(); err != nil {
-		return err
-	}
-	downtime, err := n.store.Downtime(ctx)
-	if err != nil {
 		return err
 	}
 	silence := max(c.Limits.PickupSilence, c.Limits.TripSilence)
@@ -143,39 +121,26 @@ func (n *node) assemble(ctx context.Context) (err error) {
 		silence = max(silence, city.Limits.PickupSilence, city.Limits.TripSilence)
 	}
 	n.fleet = fleet.New(n.redis, c.Region, c.Dispatch, silence, n.hub, n.store.Now)
-	n.deadlines = dispatch.NewDeadlines(n.store, n.fleet, n.store.Now, downtime)
 	n.cuts = link.New(n.store.LinkCuts)
 	host, _ := os.Hostname()
 	n.health = &health.Monitor{
 		ID:      host + "/" + c.Listen.GRPC, // so a node that restarts has its lease back at once
-		Started: n.store.Now(), Store: n.store, Redis: n.redis, CheckRedis: n.fleet.Check, Leading: n.leading.Load,
+		Started: n.store.Now(), Store: n.store, Redis: n.redis, CheckRedis: n.fleet.Check,
 	}
-	n.mesh = peer.NewMesh(n.topology, n.store, n.cuts, n.hub, n.keys, n.deadlines.Applied, n.health.Report)
-	n.health.Topology = n.mesh.TopologyDigest()
+	n.loops, err = loops.New(ctx, loops.Config{
+		NodeID: n.health.ID, Topology: n.topology, DB: n.store.Database(), Fleet: n.fleet, Dial: peer.OverGRPC(n.keys, n.cuts),
+		Accounts: n.accounts, Hub: n.hub, Metrics: n.metrics, Report: n.health.Report, LogRetention: c.LogRetention,
+	})
+	if err != nil {
+		return err
+	}
+	n.health.Topology, n.health.Leading = n.loops.Mesh.TopologyDigest(), n.loops.Leading
 	n.health.Start(ctx)
-	n.replicator = replication.New(n.store, n.mesh, n.hub, n.metrics)
-	n.mover = &ownership.Mover{Store: n.store, Mesh: n.mesh, Replicator: n.replicator}
-	n.dispatcher = dispatch.New(n.store, n.fleet, n.hub, n.replicator.Barrier, n.store.Now)
-	n.gateway = gateway.New(n.store, n.topology, n.mesh, n.hub)
+	n.gateway = gateway.New(n.store, n.topology, n.loops.Mesh, n.hub)
 	n.services = api.New(api.Parts{
 		Topology: n.topology, Gateway: n.gateway, Store: n.store, Fleet: n.fleet, Hub: n.hub,
-		Mesh: n.mesh, Replicator: n.replicator, Mover: n.mover, Cuts: n.cuts, Metrics: n.metrics, Health: n.health,
+		Mesh: n.loops.Mesh, Replicator: n.loops.Replicator, Mover: n.loops.Mover, Cuts: n.cuts, Metrics: n.metrics, Health: n.health,
 		TakesCards: n.takesCards, HoldMarginPercent: c.Payments.HoldMarginPercent, LogRetention: c.LogRetention,
 	})
 	return errors.Join(n.cuts.Refresh(ctx), n.addGauges())
-}
-
-// lead does the work that one node of the region does at a time, until ctx ends.
-func (n *node) lead(ctx context.Context) {
-	n.leading.Store(true)
-	defer n.leading.Store(false)
-	reconciler := &reconcile.Reconciler{Store: n.store, Replicator: n.replicator, Hub: n.hub, Metrics: n.metrics}
-	var wg sync.WaitGroup
-	wg.Go(func() { n.replicator.Lead(ctx, n.config.LogRetention) })
-	wg.Go(func() { n.dispatcher.Lead(ctx) })
-	wg.Go(func() { reconciler.Lead(ctx) })
-	for _, account := range n.accounts {
-		wg.Go(func() { (&payment.Worker{Account: account, Store: n.store, Hub: n.hub, Metrics: n.metrics}).Lead(ctx) })
-	}
-	wg.Wait()
 }

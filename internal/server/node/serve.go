@@ -28,6 +28,7 @@ import (
 	"github.com/onecab/onecab/internal/server/httpapi"
 	"github.com/onecab/onecab/internal/server/inprocess"
 	"github.com/onecab/onecab/internal/server/intake"
+	"github.com/onecab/onecab/internal/wire/peerv1"
 	"github.com/onecab/onecab/internal/wire/transport"
 )
 
@@ -36,6 +37,8 @@ const (
 	drainTime = 5 * time.Second
 	// peerDrainTime is shorter, as a peer beyond a partition never says goodbye.
 	peerDrainTime = time.Second
+	// peerReadTimeout is generous: a peer commits between messages, and may wait for a lock.
+	peerReadTimeout = 30 * time.Second
 	// connectionAge is when a client is asked to connect afresh, and so to look for new
 	// nodes. Its calls and streams stay on the old connection for as long as they last.
 	connectionAge = 5 * time.Minute
@@ -79,9 +82,11 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 	rooms := newRooms()
 	public := n.newGRPCServer(stopping, rooms, n.admitCaller,
 		append(exposed(n.keys.Authenticate, rooms.arriving), grpc.ForceServerCodecV2(intake.Codec()))...)
-	peers := n.newGRPCServer(stopping, rooms, n.admitPeer, append(exposed(n.keys.Authenticate, nil), n.keys.AcceptPeers())...)
+	peers := n.newGRPCServer(stopping, rooms, n.admitPeer, append(exposed(n.keys.Authenticate, nil), n.keys.AcceptPeers(),
+		grpc.ChainStreamInterceptor(transport.DropStalledReaders(peerReadTimeout)))...)
 	forHTTP := n.newGRPCServer(stopping, rooms, n.admitCaller)
 	n.services.RegisterForPeers(peers)
+	peerv1.RegisterPeerServiceServer(peers, n.loops.PeerService())
 	healthy := health.NewServer()
 	for _, server := range []*grpc.Server{public, forHTTP} {
 		n.services.Register(server)

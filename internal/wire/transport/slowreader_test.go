@@ -1,4 +1,4 @@
-package replication
+package transport
 
 import (
 	"context"
@@ -22,20 +22,23 @@ type endless struct {
 }
 
 type watched struct {
-	grpc.ServerStreamingServer[peerv1.FetchResponse]
+	grpc.ServerStream
 	failed chan<- error
 }
 
-func (w watched) Send(m *peerv1.FetchResponse) error {
-	err := w.ServerStreamingServer.Send(m)
+func (w watched) SendMsg(m any) error {
+	err := w.ServerStream.SendMsg(m)
 	if err != nil {
 		w.failed <- err
 	}
 	return err
 }
 
+func (e endless) watch(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	return handler(server, watched{stream, e.unblocked})
+}
+
 func (e endless) Fetch(_ *peerv1.FetchRequest, stream grpc.ServerStreamingServer[peerv1.FetchResponse]) (err error) {
-	stream = impatient[peerv1.FetchResponse]{watched{stream, e.unblocked}, time.Second}
 	for err == nil {
 		err = stream.Send(&peerv1.FetchResponse{Page: make([]byte, 1<<20)})
 	}
@@ -46,7 +49,8 @@ func (e endless) Fetch(_ *peerv1.FetchRequest, stream grpc.ServerStreamingServer
 func TestAReaderThatStallsIsGivenUp(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	server, service := grpc.NewServer(), endless{gaveUp: make(chan error, 1), unblocked: make(chan error, 1)}
+	service := endless{gaveUp: make(chan error, 1), unblocked: make(chan error, 1)}
+	server := grpc.NewServer(grpc.ChainStreamInterceptor(service.watch, DropStalledReaders(time.Second)))
 	peerv1.RegisterPeerServiceServer(server, service)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
