@@ -24,7 +24,7 @@ func (t *inTurn) BookRide(ctx context.Context, req *onecabv1.BookRideRequest, op
 	return t.BookingServiceClient.BookRide(ctx, req, options...)
 }
 
-// nodes shows what it costs when no node is the sole writer.
+// nodes shows what it costs to spread the calls over two nodes.
 func (r *rig) nodes() error {
 	one := r.target(r.At(owner))
 	two := one

@@ -160,6 +160,10 @@ func (b *Booking) IsActive() bool { return b.State == Matching || b.IsCab() }
 // IsOpen reports whether the booking has yet to end.
 func (b *Booking) IsOpen() bool { return b.IsActive() || b.State == UnderReview }
 
+// HasEnded reports whether the booking is over. It names its states rather than negate
+// IsOpen, so that a new state is neither until somebody decides.
+func (b *Booking) HasEnded() bool { return b.State == Completed || b.State == Cancelled }
+
 // IsWaiting reports whether the booking is ready for its next offer.
 func (b *Booking) IsWaiting() bool {
 	return b.State == Matching && b.Engaged() == "" && len(b.Turns) < maxTurns && !b.awaitsHold()

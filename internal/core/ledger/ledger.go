@@ -53,7 +53,8 @@ var _ = []Command{&Absorb{}, &Adopt{}, &Found{}, &Learn{}, &Thaw{}, &Take{}, &Re
 // Source reads a region's stored state for one batch of commands.
 type Source interface {
 	// Open locks the region's log head and then reads. Until the batch's changes
-	// are stored, nobody else writes.
+	// are stored, nobody else writes. The ledger copies the tenures and splits before it
+	// changes them, so a Source may hand out the same ones again.
 	Open(Keys) (State, []Entry, error)
 	// Load reads more entries under that lock.
 	Load(Keys) ([]Entry, error)
@@ -109,6 +110,20 @@ func (e Entry) Unsettled() bool {
 	return len(e.Rivals) > 0 || e.Contested || !e.Admitted && (e.Booking.IsOpen() || e.Booking.NeedsPayment())
 }
 
+// Disowned returns the entry as it stands once its city belongs to another region.
+func (e Entry) Disowned() Entry { return Entry{Booking: e.Booking, Rivals: e.Rivals, Trail: e.Trail} }
+
+// Disown returns the updates for some stored entries of a city in Changes.Lost. There are
+// none for those that have ended and await no payment, so a store need not read these.
+func Disown(entries []Entry) (updates []Update) {
+	for _, e := range entries {
+		if e.Admitted && (e.Booking.IsOpen() || !e.PayAt.IsZero()) {
+			updates = append(updates, Update{e, e.Disowned()})
+		}
+	}
+	return updates
+}
+
 // Update is a change to one entry. Before.Booking is nil if the entry is new.
 type Update struct{ Before, After Entry }
 
@@ -118,8 +133,8 @@ type Alarm struct{ Kind, Subject, Message string }
 // Changes is all that a batch did. It is stored whole or not at all.
 type Changes struct {
 	Time time.Time
-	// Lost are the cities that passed to another region. All their entries cease
-	// to be admitted, before Updates apply.
+	// Lost are the cities that passed to another region. Their entries can be too many to
+	// hold in memory, so the store passes them through Disown, before it applies Updates.
 	Lost      []string
 	Updates   []Update
 	Releases  []booking.Release

@@ -121,7 +121,14 @@ func (tx *txn) fence(city, actor string) (booking.Stamp, error) {
 	return booking.Stamp{Time: tx.now, Epoch: t.Epoch, Actor: actor}, nil
 }
 
-func (tx *txn) setTenure(t Tenure) { tx.Tenures[t.City], tx.changes.Tenures[t.City] = t, t }
+func (tx *txn) setTenure(t Tenure) {
+	if len(tx.changes.Tenures) == 0 { // the map is still the source's
+		shared := tx.Tenures
+		tx.Tenures = make(Tenures, len(shared))
+		maps.Copy(tx.Tenures, shared)
+	}
+	tx.Tenures[t.City], tx.changes.Tenures[t.City] = t, t
+}
 
 // learn adopts a higher tenure, and logs it for regions that cannot hear its source.
 func (tx *txn) learn(t Tenure) {
@@ -134,7 +141,7 @@ func (tx *txn) learn(t Tenure) {
 	tx.logTenure(t)
 	if t.TakenFrom != "" && t.TakenFrom != tx.Name {
 		split := Split{City: t.City, Epoch: t.Epoch, Former: t.TakenFrom, Taker: t.Owner, Began: tx.now}
-		tx.Splits, tx.changes.Splits = append(tx.Splits, split), append(tx.changes.Splits, split)
+		tx.Splits, tx.changes.Splits = append(slices.Clip(tx.Splits), split), append(tx.changes.Splits, split)
 	}
 	if old.Owner == tx.Name && t.Owner != tx.Name {
 		tx.changes.Lost = append(tx.changes.Lost, t.City)
@@ -148,12 +155,18 @@ func (tx *txn) learn(t Tenure) {
 
 // heal closes the splits that end with a region's knowing of a tenure.
 func (tx *txn) heal(region string, known Tenure) {
-	tx.Splits = slices.DeleteFunc(tx.Splits, func(s Split) bool {
-		healed := s.Former == region && s.City == known.City && s.Epoch <= known.Epoch
-		if healed {
+	heals := func(s Split) bool { return s.Former == region && s.City == known.City && s.Epoch <= known.Epoch }
+	if !slices.ContainsFunc(tx.Splits, heals) {
+		return
+	}
+	var open []Split
+	for _, s := range tx.Splits {
+		if heals(s) {
 			s.Healed = tx.now
 			tx.changes.Splits = append(tx.changes.Splits, s)
+		} else {
+			open = append(open, s)
 		}
-		return healed
-	})
+	}
+	tx.Splits = open
 }

@@ -117,9 +117,6 @@ func (tx *txn) add(entries []Entry) {
 	}
 }
 
-// Disowned returns the entry as it stands once its city belongs to another region.
-func (e Entry) Disowned() Entry { return Entry{Booking: e.Booking, Rivals: e.Rivals, Trail: e.Trail} }
-
 func (tx *txn) index(s *slot) {
 	b := s.Booking
 	tx.byDigest.add(b.ID.Digest, s)

@@ -24,7 +24,6 @@ func TestItBites(t *testing.T) {
 		{"doubt", "core/ledger/horizon.go", "len(h.Silent) > 0", "false", `\[doubt\]`},
 		{"other clock", "core/ledger/clock.go", "writer != r.Number", "false", `\[clocks\]`},
 		{"freeze", "core/ledger/ownership.go", "return ErrFreezeLapsed", "", `\[no fork\]`},
-		{"memo of a lost city", "core/ledger/memo.go", "len(c.Lost) > 0", "false", `\[memo\]`},
 		{"look before a late retry", "region/payment/step.go", "s.now.Sub(search.Since) > keyTrust", "false", `\[P5\] two (holds|charges)`},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {

@@ -34,8 +34,6 @@ type nodes struct {
 	queue     []*call
 	serving   bool
 	cleared   int64
-	memo      *ledger.Memo
-	commits   int
 	heardPeer map[*region]time.Duration
 }
 
@@ -160,9 +158,8 @@ func (r *region) commitQueue() {
 // execute commits a batch under the checker's eyes.
 func (r *region) execute(commands []ledger.Command) []error {
 	before := r.w.check.beforeCommit(r)
-	changes, errs, err := r.Execute(audited{r}, commands)
+	changes, errs, err := r.Execute(r.db, commands)
 	if err == nil {
-		r.memo.Follow(changes)
 		err = r.db.Store(changes)
 	}
 	if err != nil {

@@ -1,7 +1,9 @@
 package store
 
 import (
-	"cmp"
+	"maps"
+	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -13,41 +15,26 @@ import (
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-// writing is a batch's changes on their way to the database.
-type writing struct {
-	*ledger.Changes
-	region string
-	stamp  int64 // for the log head, if it restamps
-}
-
-func (c *writing) restamps() bool { return c.ChangesState() || len(c.Updates) > 0 }
-
-// queue queues the statements that store the batch. The last moves the log head,
-// on any conditions that provided adds.
-func (c *writing) queue(b *pgx.Batch, provided func(*statement)) error {
-	for _, city := range c.Lost {
-		// What ledger.Entry.Disowned does, for the entries where it matters: those
-		// that have a deadline, are under review or have a payment to settle.
-		const disown = `UPDATE bookings SET admitted = false, contested = false, unsettled = true,
-			due_at = NULL, pay_at = NULL, waiting_for = NULL, position = 0 WHERE city = $1 AND `
-		b.Queue(disown+`due_at IS NOT NULL`, city)
-		b.Queue(disown+`state = 5`, city)
-		b.Queue(disown+`pay_at IS NOT NULL`, city)
+// queueChanges queues the statements that store a region's changes, apart from Lost.
+func queueChanges(b *pgx.Batch, region string, c *ledger.Changes) error {
+	entries, err := entryRows(c)
+	if err != nil {
+		return err
 	}
-	for _, t := range c.Tenures {
-		b.Queue(`INSERT INTO tenures AS t VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (city)
-			DO UPDATE SET (epoch, owner, taken_from, since, frozen_until) = ($2, $3, $4, $5, $6)`,
-			t.City, int32(t.Epoch), t.Owner, t.TakenFrom, t.Since, zeronull.Timestamptz(t.FrozenUntil))
+	conflicts, err := conflictRows(c.Conflicts)
+	if err != nil {
+		return err
 	}
-	for _, split := range c.Splits {
-		b.Queue(`INSERT INTO splits VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (city, epoch) DO UPDATE SET healed_at = $6`,
-			split.City, int32(split.Epoch), split.Former, split.Taker, split.Began, zeronull.Timestamptz(split.Healed))
-	}
-	for region, at := range c.Cursors {
-		if region != c.region {
+	tenureTable.queueWith(b, slices.Collect(maps.Values(c.Tenures)), upsertTenures)
+	splitTable.queueWith(b, c.Splits, upsertSplits)
+	releaseTable.queueWith(b, c.Releases, upsertReleases)
+	unloggedTable.queueWith(b, c.Unlogged, insertUnlogged)
+	conflictTable.queueWith(b, conflicts, upsertConflicts)
+	for peer, at := range c.Cursors {
+		if peer != region {
 			b.Queue(`INSERT INTO cursors (region, incarnation, position, tag) VALUES ($1, $2, $3, $4)
 				ON CONFLICT (region) DO UPDATE SET (incarnation, position, tag) = ($2, $3, $4)`,
-				region, at.Incarnation, at.Position, at.Tag)
+				peer, at.Incarnation, at.Position, at.Tag)
 		}
 	}
 	for peer, until := range c.Fetching {
@@ -57,93 +44,126 @@ func (c *writing) queue(b *pgx.Batch, provided func(*statement)) error {
 	for _, a := range c.Alarms {
 		b.Queue(raiseAlarm, a.Kind, a.Subject, a.Message)
 	}
-	queueReleases(b, c.Releases)
-	queueUnlogged(b, c.Unlogged)
-	leaving, staying, created := inWritingOrder(c.Updates)
-	return cmp.Or(queueConflicts(b, c.Conflicts), queueUpdates(b, c.Changes, leaving), queueUpdates(b, c.Changes, staying),
-		c.queueAppend(b, provided, created))
+	leaving, staying, created := inWritingOrder(entries)
+	queueUpdates(b, leaving)
+	queueUpdates(b, staying)
+	if changesLedger(c) {
+		queueAppend(b, c.After.Cursors[region], c, created)
+	}
+	return nil
 }
 
-// queueAppend moves the log head and, only if that returns a row, appends the
-// records and inserts the new entries.
-func (c *writing) queueAppend(b *pgx.Batch, provided func(*statement), created []*ledger.Update) (err error) {
-	if !c.restamps() {
-		return nil
-	}
+// changesLedger reports whether a batch changed anything that a later one could read.
+func changesLedger(c *ledger.Changes) bool { return c.ChangesState() || len(c.Updates) > 0 }
+
+// queueAppend appends the records, inserts the new entries and moves the log head. That is
+// all that a batch of new bookings writes, and one statement costs less than three.
+func queueAppend(b *pgx.Batch, head ledger.Cursor, c *ledger.Changes, created []entryRow) {
 	var s statement
-	head := c.After.Cursors[c.region]
-	s.add(`WITH head AS (UPDATE cursors SET (incarnation, position, tag, stamp) = (?, ?, ?, ?) WHERE own`,
-		head.Incarnation, head.Position, head.Tag, c.stamp)
-	provided(&s)
-	type record = ledger.Record
-	s.add(` RETURNING 1), records AS (INSERT INTO log (`+recordColumns+`, stored_at)
-		SELECT unnest(?::text[]), unnest(?::int[]), unnest(?::bigint[]), unnest(?::bigint[]), unnest(?::bigint[]),
-			unnest(?::timestamptz[]), unnest(?::bytea[]), ? FROM head)`,
-		column(c.Records, func(r record) string { return r.Region }),
-		column(c.Records, func(r record) int32 { return r.At.Incarnation }),
-		column(c.Records, func(r record) int64 { return r.At.Position }),
-		column(c.Records, func(r record) int64 { return r.At.Tag }),
-		column(c.Records, func(r record) int64 { return r.PreviousTag }),
-		column(c.Records, func(r record) time.Time { return r.Written }),
-		column(c.Records, func(r record) []byte { return r.Payload }),
-		c.Time)
+	s.add(`WITH records AS (INSERT INTO log (` + recordTable.names(``) + `, stored_at) `)
+	recordTable.addSelect(&s, c.Records)
+	s.add(`, ?)`, c.Time)
 	if len(created) > 0 {
 		s.add(`, created AS (`)
-		err = insertEntries(&s, c.Changes, created)
-		s.add(` WHERE EXISTS (SELECT FROM head))`)
+		createdEntryTable.addInsert(&s, `bookings`, created)
+		s.add(`)`)
 	}
-	s.add(` SELECT FROM head`)
+	// The stamp is for nodes of release 0da7907, which trust what they remember of the
+	// region until it changes.
+	s.add(` UPDATE cursors SET (incarnation, position, tag, stamp) = (?, ?, ?, ?) WHERE own`,
+		head.Incarnation, head.Position, head.Tag, rand.Int64())
 	s.queue(b)
-	return err
 }
 
-func queueReleases(b *pgx.Batch, releases []booking.Release) {
-	if len(releases) == 0 {
-		return
-	}
-	type release = booking.Release
-	b.Queue(`INSERT INTO releases AS r
-		SELECT DISTINCT ON (driver) * FROM unnest($1::text[], $2::text[], $3::smallint[], $4::timestamptz[])
-			AS u (driver, booking, reason, released_at) ORDER BY driver, released_at DESC
-		ON CONFLICT (driver) DO UPDATE
-		SET (booking, reason, released_at) = (excluded.booking, excluded.reason, excluded.released_at)
-		WHERE excluded.released_at >= r.released_at`,
-		column(releases, func(r release) string { return r.Driver }),
-		column(releases, func(r release) string { return r.Booking }),
-		column(releases, func(r release) int16 { return int16(r.Reason) }),
-		column(releases, func(r release) time.Time { return r.Time }))
+var recordTable = columns[ledger.Record]{
+	col("region", "text", func(r ledger.Record) string { return r.Region }),
+	col("incarnation", "int", func(r ledger.Record) int32 { return r.At.Incarnation }),
+	col("position", "bigint", func(r ledger.Record) int64 { return r.At.Position }),
+	col("tag", "bigint", func(r ledger.Record) int64 { return r.At.Tag }),
+	col("previous_tag", "bigint", func(r ledger.Record) int64 { return r.PreviousTag }),
+	col("written_at", "timestamptz", func(r ledger.Record) time.Time { return r.Written }),
+	col("payload", "bytea", func(r ledger.Record) []byte { return r.Payload }),
 }
 
-func queueUnlogged(b *pgx.Batch, writes []ledger.UnloggedWrite) {
-	if len(writes) == 0 {
-		return
+var (
+	tenureTable = columns[ledger.Tenure]{
+		col("city", "text", func(t ledger.Tenure) string { return t.City }),
+		col("epoch", "int", func(t ledger.Tenure) int32 { return int32(t.Epoch) }),
+		col("owner", "text", func(t ledger.Tenure) string { return t.Owner }),
+		col("taken_from", "text", func(t ledger.Tenure) string { return t.TakenFrom }),
+		col("since", "timestamptz", func(t ledger.Tenure) time.Time { return t.Since }),
+		col("frozen_until", "timestamptz", func(t ledger.Tenure) zeronull.Timestamptz { return zeronull.Timestamptz(t.FrozenUntil) }),
 	}
-	type write = ledger.UnloggedWrite
-	b.Queue(`INSERT INTO unlogged_writes SELECT * FROM unnest($1::text[], $2::int[], $3::uuid[]) ON CONFLICT DO NOTHING`,
-		column(writes, func(w write) string { return w.ID.City }),
-		column(writes, func(w write) int32 { return int32(w.Split) }),
-		column(writes, func(w write) [16]byte { return w.ID.Digest }))
+	upsertTenures = `INSERT INTO tenures (` + tenureTable.names(``) + `) SELECT * FROM given
+		ON CONFLICT (city) DO UPDATE SET (` + tenureTable.names(``) + `) = (` + tenureTable.names(`excluded.`) + `)`
+)
+
+var (
+	splitTable = columns[ledger.Split]{
+		col("city", "text", func(s ledger.Split) string { return s.City }),
+		col("epoch", "int", func(s ledger.Split) int32 { return int32(s.Epoch) }),
+		col("former", "text", func(s ledger.Split) string { return s.Former }),
+		col("taker", "text", func(s ledger.Split) string { return s.Taker }),
+		col("began_at", "timestamptz", func(s ledger.Split) time.Time { return s.Began }),
+		col("healed_at", "timestamptz", func(s ledger.Split) zeronull.Timestamptz { return zeronull.Timestamptz(s.Healed) }),
+	}
+	// A split can begin and heal in one batch.
+	upsertSplits = `INSERT INTO splits (` + splitTable.names(``) + `)
+		SELECT DISTINCT ON (city, epoch) * FROM given ORDER BY city, epoch, healed_at NULLS LAST
+		ON CONFLICT (city, epoch) DO UPDATE SET healed_at = excluded.healed_at`
+)
+
+var (
+	releaseTable = columns[booking.Release]{
+		col("driver", "text", func(r booking.Release) string { return r.Driver }),
+		col("booking", "text", func(r booking.Release) string { return r.Booking }),
+		col("reason", "smallint", func(r booking.Release) int16 { return int16(r.Reason) }),
+		col("released_at", "timestamptz", func(r booking.Release) time.Time { return r.Time }),
+	}
+	// Only each driver's latest release is kept.
+	upsertReleases = `INSERT INTO releases AS r (` + releaseTable.names(``) + `)
+		SELECT DISTINCT ON (driver) * FROM given ORDER BY driver, released_at DESC
+		ON CONFLICT (driver) DO UPDATE SET (booking, reason, released_at) = (excluded.booking, excluded.reason, excluded.released_at)
+		WHERE excluded.released_at >= r.released_at`
+)
+
+var (
+	unloggedTable = columns[ledger.UnloggedWrite]{
+		col("city", "text", func(w ledger.UnloggedWrite) string { return w.ID.City }),
+		col("epoch", "int", func(w ledger.UnloggedWrite) int32 { return int32(w.Split) }),
+		col("digest", "uuid", func(w ledger.UnloggedWrite) [16]byte { return w.ID.Digest }),
+	}
+	insertUnlogged = `INSERT INTO unlogged_writes (` + unloggedTable.names(``) + `) SELECT * FROM given ON CONFLICT DO NOTHING`
+)
+
+type conflictRow struct {
+	*onecabv1.Conflict
+	encoded []byte
 }
 
-// queueConflicts stores verdicts. A closed one stays closed, whichever arrives last.
-func queueConflicts(b *pgx.Batch, conflicts []*onecabv1.Conflict) (failed error) {
-	if len(conflicts) == 0 {
-		return nil
+var (
+	conflictTable = columns[conflictRow]{
+		col("id", "text", conflictRow.GetId),
+		col("city", "text", conflictRow.GetCityId),
+		col("decided_at", "timestamptz", func(c conflictRow) time.Time { return c.GetDecideTime().AsTime() }),
+		col("needs_operator", "bool", conflictRow.GetNeedsOperator),
+		col("conflict", "bytea", func(c conflictRow) []byte { return c.encoded }),
 	}
-	type conflict = *onecabv1.Conflict
-	b.Queue(`INSERT INTO conflicts AS c
-		SELECT DISTINCT ON (id) * FROM unnest($1::text[], $2::text[], $3::timestamptz[], $4::bool[], $5::bytea[])
-			AS u (id, city, decided_at, needs_operator, conflict) ORDER BY id, needs_operator
+	// A closed conflict stays closed, whichever version arrives last.
+	upsertConflicts = `INSERT INTO conflicts AS c (` + conflictTable.names(``) + `)
+		SELECT DISTINCT ON (id) * FROM given ORDER BY id, needs_operator
 		ON CONFLICT (id) DO UPDATE SET (needs_operator, conflict) = (excluded.needs_operator, excluded.conflict)
-		WHERE c.needs_operator`,
-		column(conflicts, func(c conflict) string { return c.GetId() }),
-		column(conflicts, func(c conflict) string { return c.GetCityId() }),
-		column(conflicts, func(c conflict) time.Time { return c.GetDecideTime().AsTime() }),
-		column(conflicts, func(c conflict) bool { return c.GetNeedsOperator() }),
-		column(conflicts, func(c conflict) []byte {
-			data, err := proto.Marshal(c)
-			failed = cmp.Or(failed, err)
-			return data
-		}))
-	return failed
+		WHERE c.needs_operator`
+)
+
+func conflictRows(conflicts []*onecabv1.Conflict) ([]conflictRow, error) {
+	rows := make([]conflictRow, len(conflicts))
+	for i, c := range conflicts {
+		encoded, err := proto.Marshal(c)
+		if err != nil {
+			return nil, err
+		}
+		rows[i] = conflictRow{c, encoded}
+	}
+	return rows, nil
 }

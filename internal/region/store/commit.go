@@ -42,7 +42,7 @@ const (
 func (s *Store) Submit(ctx context.Context, c ledger.Command) error {
 	_, end := telemetry.Span(ctx, "commit")
 	priority := batch.Normal
-	if isBook(c) { // rides under way come first
+	if _, books := c.(*ledger.Book); books { // rides under way come first
 		priority = batch.Deferrable
 	}
 	err := s.commands.Do(ctx, priority, c)
@@ -109,8 +109,7 @@ func (s *Store) evictFrozenNode(ctx context.Context) {
 	slog.Warn("the log head stayed locked", "evicted", tag.RowsAffected(), "error", err)
 }
 
-// commit takes two round trips for a whole batch, lock and read, write and commit,
-// or one if it can guess what it would read.
+// commit takes two round trips for a whole batch: lock and read, then write and commit.
 func (s *Store) commit(ctx context.Context, patience time.Duration, commands []ledger.Command, errs []error) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -127,37 +126,23 @@ func (s *Store) commit(ctx context.Context, patience time.Duration, commands []l
 		conn.Release()
 	}()
 
-	runOn := func(from source) error {
-		changes, results, err := s.region.Execute(from, commands)
-		if err != nil {
-			return err
-		}
-		if len(changes.Lost) > 0 {
-			timeout.Reset(disownTimeout)
-		}
-		w := &writing{changes, s.region.Name, s.region.Random()}
-		after, err := from.store(ctx, conn, w)
-		if err != nil {
-			return err
-		}
-		if s.last, s.last.state = after, changes.After; w.restamps() {
-			s.last.stamp = w.stamp
-			s.failedCommit.Store(nil)
-		}
-		s.last.memo.Follow(changes)
-		copy(errs, results)
-		s.announce(ctx, changes)
-		return nil
+	tx := transaction{ctx, conn, &s.ownership}
+	changes, results, err := s.region.Execute(tx, commands)
+	if err != nil {
+		return err
 	}
-	before := s.last
-	s.last = known{} // the batch changes that state in place, and may yet fail
-	if before.suggestsGuessing(commands) {
-		if err := runOn(&guess{known: before, databaseAhead: s.Clock.DatabaseAhead()}); !errors.Is(err, errWrongGuess) {
-			return err
-		}
-		before = known{}
+	if len(changes.Lost) > 0 {
+		timeout.Reset(disownTimeout)
 	}
-	return runOn(&locked{ctx, conn, before, onlyBooks(commands)})
+	if err := tx.commit(s.region.Name, changes); err != nil {
+		return err
+	}
+	if changesLedger(changes) {
+		s.failedCommit.Store(nil)
+	}
+	copy(errs, results)
+	s.announce(ctx, changes)
+	return nil
 }
 
 // announce wakes whoever waits for what a commit changed.

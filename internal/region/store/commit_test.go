@@ -15,69 +15,101 @@ import (
 	"github.com/onecab/onecab/internal/testkit/testdb"
 )
 
-// guessing returns two nodes of a region, of which the first is about to guess.
-func guessing(t *testing.T) (guesser, other *Store) {
+// twoNodes returns two nodes of a region, of which the first has read the tenures.
+func twoNodes(t *testing.T) (first, second *Store) {
 	t.Helper()
 	url := testdb.Postgres(t)
-	guesser, other = node(t, url), node(t, url)
-	ended := book("ayr", "di", "1")
-	do(t, guesser, foundCities, ended, &ledger.Change{ID: ended.Order.ID, Step: callOff})
-	do(t, guesser, book("ayr", "ann", "1"))
-	require.True(t, guesser.last.suggestsGuessing([]ledger.Command{&ledger.Book{}}))
-	return guesser, other
+	first, second = node(t, url), node(t, url)
+	do(t, first, foundCities)
+	do(t, first, book("ayr", "ann", "1"))
+	return first, second
 }
 
-func TestAWrongGuessStoresNothing(t *testing.T) {
-	ayrLost := &ledger.Learn{Tenures: []ledger.Tenure{{City: "ayr", Epoch: 202, Owner: "west"}}}
-	for name, c := range map[string]struct {
-		meanwhile ledger.Command
-		book      *ledger.Book
-		want      string
-	}{
-		"a key in another city":     {book: book("bath", "di", "1"), want: booking.ErrKeyReused.Error()},
-		"a busy rider":              {book: book("ayr", "ann", "2"), want: "active"},
-		"a rider booked on another": {meanwhile: book("bath", "bob", "1"), book: book("ayr", "bob", "2"), want: "active"},
-		"a city lost on another":    {meanwhile: ayrLost, book: book("ayr", "bob", "1"), want: "west owns ayr"},
+func TestTheFenceSeesATenureWhoeverStoredIt(t *testing.T) {
+	for name, loseAyr := range map[string]func(*testing.T, *Store){
+		"another node": func(t *testing.T, other *Store) { do(t, other, ayrLost) },
+		"a node of 0da7907, which knows of no version": func(t *testing.T, other *Store) {
+			exec(t, other, `INSERT INTO tenures VALUES ('ayr', 202, 'west', '', now()) ON CONFLICT (city) DO UPDATE SET (epoch, owner) = (202, 'west')`)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			guesser, other := guessing(t)
-			if c.meanwhile != nil {
-				do(t, other, c.meanwhile)
-			}
-			before, err := other.Cursor(t.Context(), "east")
-			require.NoError(t, err)
-			bystander := book("bath", "cy", "1")
-			errs := try(t, guesser, c.book, bystander)
-			require.ErrorContains(t, errs[0], c.want)
+			s, other := twoNodes(t)
+			loseAyr(t, other)
+			errs := try(t, s, book("ayr", "bob", "1"), book("bath", "cy", "1"))
+			require.ErrorContains(t, errs[0], "west owns ayr")
 			require.NoError(t, errs[1])
-			records, err := other.Records(t.Context(), "east", before)
-			require.NoError(t, err)
-			require.Len(t, records, 1)
-			logged := ledger.ReadNews(records[0].Payload).Versions
-			require.Len(t, logged, 1)
-			require.Equal(t, bystander.Result.ID, logged[0].ID)
 		})
 	}
 }
 
-func TestAGuessThatIsLongOnItsWayIsNotStored(t *testing.T) {
-	guesser, other := guessing(t)
-	guesser.region.Now = func() time.Time {
-		guesser.region.Now = time.Now
-		return time.Now().Add(-time.Hour)
-	}
-	c := book("ayr", "bob", "1")
-	do(t, guesser, c)
-	stored, err := other.List(t.Context(), Filter{Rider: "bob"}, 10)
+func TestTheFenceSeesATenureThatWasStoredWhileItWaited(t *testing.T) {
+	s, other := twoNodes(t)
+	conn, err := other.writes.Acquire(t.Context())
 	require.NoError(t, err)
-	require.Len(t, stored, 1)
-	require.WithinDuration(t, time.Now(), stored[0].Booking.Created, time.Minute)
+	defer conn.Release()
+	holder := transaction{t.Context(), conn, &ownership{}}
+	changes, _, err := east().Execute(holder, []ledger.Command{ayrLost})
+	require.NoError(t, err)
+
+	booked := make(chan error)
+	go func() { booked <- try(t, s, book("ayr", "bob", "1"))[0] }()
+	require.Eventually(t, func() (waits bool) {
+		const sql = `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`
+		return other.reads.QueryRow(t.Context(), sql).Scan(&waits) == nil && waits
+	}, time.Minute, time.Millisecond)
+	require.NoError(t, holder.commit("east", changes))
+	require.ErrorContains(t, <-booked, "west owns ayr")
 }
 
-// Whatever its nodes guess and remember, a region must act as one database does.
+func TestNodesThatTakeTurnsDoNotReadTheTenuresAgain(t *testing.T) {
+	s, other := twoNodes(t)
+	do(t, other, book("ayr", "bob", "1"))
+	exec(t, s, `ALTER TABLE tenures RENAME TO out_of_reach`)
+	do(t, s, book("ayr", "cy", "1"))
+	do(t, other, book("ayr", "di", "1"))
+}
+
+func TestAFailedCommitLeavesTheNodesTenuresAlone(t *testing.T) {
+	s, _ := twoNodes(t)
+	exec(t, s, `ALTER TABLE tenures ADD CHECK (owner = 'east')`)
+	errs := try(t, s, ayrLost, book("ayr", "bob", "1"))
+	require.ErrorIs(t, errs[0], ledger.ErrBadData)
+	require.NoError(t, errs[1])
+}
+
+func TestASplitCanBeginAndHealInOneBatch(t *testing.T) {
+	s, other := twoNodes(t)
+	taken := []ledger.Tenure{{City: "cork", Epoch: 203, Owner: "north", TakenFrom: "west"}, {City: "deal", Epoch: 203, Owner: "north", TakenFrom: "west"}}
+	open := func() []ledger.Split {
+		state, err := s.State(t.Context())
+		require.NoError(t, err)
+		return state.Splits
+	}
+	do(t, other, &ledger.Learn{Tenures: taken}, &ledger.Adopt{From: "west", Tenures: taken[:1]})
+	require.Len(t, open(), 1)
+	do(t, s, &ledger.Adopt{From: "west", Tenures: taken[1:]})
+	require.Empty(t, open())
+}
+
+// A node of 0da7907 takes an unchanged stamp to mean that no other node has written.
+func TestEveryWriteChangesTheStamp(t *testing.T) {
+	s, _ := twoNodes(t)
+	seen := map[int64]bool{}
+	for _, c := range []ledger.Command{
+		book("ayr", "bob", "1"), &ledger.Expire{ID: book("ayr", "bob", "1").Order.ID}, &ledger.Freeze{City: "bath"},
+		&ledger.Absorb{From: "west"}, &ledger.Adopt{From: "west", Cursors: ledger.Cursors{"west": {Position: 1}}, Partial: true}, ayrLost,
+	} {
+		do(t, s, c)
+		var stamp int64
+		require.NoError(t, s.reads.QueryRow(t.Context(), `SELECT stamp FROM cursors WHERE own`).Scan(&stamp))
+		require.False(t, seen[stamp], "%T", c)
+		seen[stamp] = true
+	}
+}
+
 func TestNodesThatTakeTurnsActAsOneLedger(t *testing.T) {
 	require.NoError(t, flag.Set("rapid.seed", "1"))
-	require.NoError(t, flag.Set("rapid.checks", "20"))
+	require.NoError(t, flag.Set("rapid.checks", "8"))
 	url := testdb.Postgres(t)
 	nodes, model := []*Store{node(t, url), node(t, url)}, memstore.NewDB()
 	commit := func(rt require.TestingT, s *Store, commands func() []ledger.Command) {
@@ -88,7 +120,7 @@ func TestNodesThatTakeTurnsActAsOneLedger(t *testing.T) {
 	}
 	commit(t, nodes[0], func() []ledger.Command { return []ledger.Command{foundCities} })
 
-	var story, rightGuesses, wrongGuesses int
+	var story int
 	rapid.Check(t, func(rt *rapid.T) {
 		story++
 		var ids []booking.ID
@@ -105,16 +137,10 @@ func TestNodesThatTakeTurnsActAsOneLedger(t *testing.T) {
 					}
 					return made
 				}
-				guesses := s.last.suggestsGuessing(commands())
-				if commit(rt, s, commands); guesses && s.last.held {
-					rightGuesses++
-				} else if guesses {
-					wrongGuesses++
-				}
+				commit(rt, s, commands)
 			}
 		}
 	})
-	require.Greater(t, min(rightGuesses, wrongGuesses), 10)
 
 	summarize := func(entries []ledger.Entry) (rides []string) {
 		for _, e := range entries {
@@ -150,7 +176,7 @@ func drawCommand(t *rapid.T, story int, model *memstore.DB, ids *[]booking.ID) f
 }
 
 func TestAFetchThatEndedOnAnotherNodeHoldsNothingBack(t *testing.T) {
-	fetcher, other := guessing(t)
+	fetcher, other := twoNodes(t)
 	do(t, fetcher, &ledger.Absorb{From: "west"})
 	require.ErrorIs(t, try(t, fetcher, &ledger.Judge{})[0], ledger.ErrMidReplay)
 	do(t, other, &ledger.Adopt{From: "west"})

@@ -37,9 +37,22 @@ func scanEntryAnd(row pgx.CollectableRow, more ...any) (e ledger.Entry, err erro
 	return e, nil
 }
 
+// queueEntries queues a query that appends the entries under some keys, if any are given.
 func queueEntries(b *pgx.Batch, keys ledger.Keys, entries *[]ledger.Entry) {
-	var s statement
-	if selectEntries(&s, entryColumns, keys); len(s.args) > 0 {
+	var (
+		s     statement
+		union string
+	)
+	ask := func(condition string, keys any, count int) {
+		if count > 0 {
+			s.add(union+`SELECT `+entryColumns+` FROM bookings WHERE `+condition+` = ANY (?)`, keys)
+			union = ` UNION ALL `
+		}
+	}
+	ask(`digest`, keys.Digests, len(keys.Digests))
+	ask(`active AND rider`, keys.Riders, len(keys.Riders))
+	ask(`engaged AND driver`, keys.Drivers, len(keys.Drivers))
+	if len(s.args) > 0 {
 		s.queue(b).Query(func(rows pgx.Rows) (err error) {
 			*entries, err = pgx.AppendRows(*entries, rows, scanEntry)
 			return err
@@ -47,53 +60,88 @@ func queueEntries(b *pgx.Batch, keys ledger.Keys, entries *[]ledger.Entry) {
 	}
 }
 
-func selectEntries(s *statement, columns string, keys ledger.Keys) {
-	union := ``
-	ask := func(condition string, keys any, count int) {
-		if count > 0 {
-			s.add(union+`SELECT `+columns+` FROM bookings WHERE `+condition+` = ANY (?)`, keys)
-			union = ` UNION ALL `
-		}
-	}
-	ask(`digest`, keys.Digests, len(keys.Digests))
-	ask(`active AND rider`, keys.Riders, len(keys.Riders))
-	ask(`engaged AND driver`, keys.Drivers, len(keys.Drivers))
+// entryRow is an update on its way to the table of bookings.
+type entryRow struct {
+	*ledger.Update
+	version, rivals []byte // After's, encoded
 }
 
-const (
-	changedColumns = `created_at, position, due_at, state, active, engaged, admitted, contested, unsettled,
-		driver, waiting_for, version, rivals, pay_at, trail`
-	changedValues = `u.created_at, u.position, u.due_at, u.state, u.active, u.engaged, u.admitted, u.contested, u.unsettled,
-		nullif(u.driver, ''), nullif(u.waiting_for, ''), u.version, u.rivals, u.pay_at, u.trail`
-	// In a select list unnest streams; in FROM it would first copy each array.
-	fromArrays = ` FROM (SELECT unnest(?::uuid[]), unnest(?::text[]), unnest(?::text[]), unnest(?::int[]), unnest(?::int[]),
-		unnest(?::timestamptz[]), unnest(?::bigint[]), unnest(?::timestamptz[]), unnest(?::smallint[]),
-		unnest(?::bool[]), unnest(?::bool[]), unnest(?::bool[]), unnest(?::bool[]), unnest(?::bool[]),
-		unnest(?::text[]), unnest(?::text[]), unnest(?::bytea[]), unnest(?::bytea[]), unnest(?::timestamptz[]), unnest(?::bytea[]))
-		AS u (digest, city, rider, expected, revision, ` + changedColumns + `)`
-)
-
-// inWritingOrder sorts updates. A partial unique index cannot be deferred, so the
-// rows that leave a rider's or a driver's place go before those that take one.
-func inWritingOrder(updates []ledger.Update) (leaving, staying, created []*ledger.Update) {
-	for i := range updates {
-		u := &updates[i]
-		before, after := placesOf(&u.Before), placesOf(&u.After)
-		switch {
-		case u.Before.Booking == nil:
-			created = append(created, u)
-		case !before.exceeds(after):
-			staying = append(staying, u)
-		case !after.exceeds(before):
-			leaving = append(leaving, u)
-		default: // it swaps one place for another, so it steps outside first
-			outside := u.After.Disowned()
-			leaving = append(leaving, &ledger.Update{Before: u.Before, After: outside})
-			staying = append(staying, &ledger.Update{Before: outside, After: u.After})
+func entryRows(c *ledger.Changes) (rows []entryRow, err error) {
+	rows = make([]entryRow, len(c.Updates))
+	for i := range rows {
+		r := &rows[i]
+		r.Update = &c.Updates[i]
+		if r.version, err = c.Encode(r.After.Booking); err != nil {
+			return nil, err
+		}
+		if r.rivals, err = encodeRivals(r.After.Rivals); err != nil {
+			return nil, err
 		}
 	}
-	// In the order of the indexes by time, rows go on their ends and leave full pages.
-	slices.SortFunc(created, func(x, y *ledger.Update) int {
+	return rows, nil
+}
+
+var (
+	// entryData are the columns that both an insert and an update simply set.
+	entryData = columns[entryRow]{
+		col("created_at", "timestamptz", func(r entryRow) time.Time { return r.After.Booking.Created }),
+		col("position", "bigint", func(r entryRow) int64 { return r.After.Position }),
+		col("due_at", "timestamptz", func(r entryRow) zeronull.Timestamptz { return zeronull.Timestamptz(r.After.Due) }),
+		col("pay_at", "timestamptz", func(r entryRow) zeronull.Timestamptz { return zeronull.Timestamptz(r.After.PayAt) }),
+		col("state", "smallint", func(r entryRow) int16 { return int16(r.After.Booking.State) }),
+		col("active", "bool", func(r entryRow) bool { return r.After.Booking.IsActive() }),
+		col("engaged", "bool", func(r entryRow) bool { return r.After.Booking.Engaged() != "" }),
+		col("admitted", "bool", func(r entryRow) bool { return r.After.Admitted }),
+		col("contested", "bool", func(r entryRow) bool { return r.After.Contested }),
+		col("unsettled", "bool", func(r entryRow) bool { return r.After.Unsettled() }),
+		col("driver", "text", func(r entryRow) zeronull.Text {
+			return zeronull.Text(cmp.Or(r.After.Booking.Engaged(), r.After.Booking.Driver()))
+		}),
+		col("waiting_for", "text", func(r entryRow) zeronull.Text { return zeronull.Text(waitingFor(&r.After)) }),
+		col("version", "bytea", func(r entryRow) []byte { return r.version }),
+		col("rivals", "bytea", func(r entryRow) []byte { return r.rivals }),
+		col("trail", "bytea", func(r entryRow) []byte { return r.After.Trail }),
+	}
+	entryKeyAndRevision = columns[entryRow]{
+		col("digest", "uuid", func(r entryRow) booking.Digest { return r.After.Booking.ID.Digest }),
+		col("city", "text", func(r entryRow) string { return r.After.Booking.ID.City }),
+		col("revision", "int", func(r entryRow) int32 { return r.After.Booking.StoredSum() }),
+	}
+	createdEntryTable = slices.Concat(entryKeyAndRevision, entryData, columns[entryRow]{
+		col("rider", "text", func(r entryRow) string { return r.After.Booking.Rider() }),
+	})
+	updatedEntryTable = slices.Concat(entryKeyAndRevision, entryData, columns[entryRow]{
+		col("expected", "int", func(r entryRow) int32 { return r.Before.Booking.StoredSum() }),
+	})
+	// updateEntries compares and sets. An unexpected revision becomes NULL, which the column
+	// refuses, so the transaction fails before the COMMIT that is already on its way.
+	updateEntries = `UPDATE bookings b SET (revision, ` + entryData.names(``) + `) =
+		(CASE WHEN b.revision = given.expected THEN given.revision END, ` + entryData.names(`given.`) + `)
+		FROM given WHERE b.digest = given.digest AND b.city = given.city`
+)
+
+func queueUpdates(b *pgx.Batch, rows []entryRow) { updatedEntryTable.queueWith(b, rows, updateEntries) }
+
+// inWritingOrder sorts rows. A partial unique index cannot be deferred, so the
+// rows that leave a rider's or a driver's place go before those that take one.
+func inWritingOrder(rows []entryRow) (leaving, staying, created []entryRow) {
+	for _, r := range rows {
+		before, after := placesOf(&r.Before), placesOf(&r.After)
+		switch {
+		case r.Before.Booking == nil:
+			created = append(created, r)
+		case !before.exceeds(after):
+			staying = append(staying, r)
+		case !after.exceeds(before):
+			leaving = append(leaving, r)
+		default: // it swaps one place for another, so it first leaves both indexes
+			outside := r.After.Disowned()
+			leaving = append(leaving, entryRow{&ledger.Update{Before: r.Before, After: outside}, r.version, r.rivals})
+			staying = append(staying, entryRow{&ledger.Update{Before: outside, After: r.After}, r.version, r.rivals})
+		}
+	}
+	// Sorted like the indexes by time, new rows are appended to them, which leaves full pages.
+	slices.SortFunc(created, func(x, y entryRow) int {
 		a, b := x.After.Booking, y.After.Booking
 		return cmp.Or(a.Created.Compare(b.Created), bytes.Compare(a.ID.Digest[:], b.ID.Digest[:]))
 	})
@@ -115,59 +163,6 @@ func placesOf(e *ledger.Entry) (p places) {
 
 func (p places) exceeds(other places) bool {
 	return p.rider && !other.rider || p.driver != "" && p.driver != other.driver
-}
-
-// queueUpdates compares and sets: an unexpected revision becomes NULL, which the column
-// refuses, so the transaction fails before the COMMIT that is already on its way.
-func queueUpdates(b *pgx.Batch, c *ledger.Changes, updates []*ledger.Update) error {
-	if len(updates) == 0 {
-		return nil
-	}
-	var s statement
-	s.add(`UPDATE bookings b SET (revision, ` + changedColumns + `) =
-		(CASE WHEN b.revision = u.expected THEN u.revision END, ` + changedValues + `)`)
-	err := fromUpdates(&s, c, updates)
-	s.add(` WHERE b.digest = u.digest AND b.city = u.city`)
-	s.queue(b)
-	return err
-}
-
-func insertEntries(s *statement, c *ledger.Changes, created []*ledger.Update) error {
-	s.add(`INSERT INTO bookings (digest, city, rider, revision, ` + changedColumns + `)
-		SELECT u.digest, u.city, u.rider, u.revision, ` + changedValues)
-	return fromUpdates(s, c, created)
-}
-
-func fromUpdates(s *statement, c *ledger.Changes, updates []*ledger.Update) error {
-	var failed error
-	encoded := func(data []byte, err error) []byte {
-		failed = cmp.Or(failed, err)
-		return data
-	}
-	type update = *ledger.Update
-	s.add(fromArrays,
-		column(updates, func(u update) booking.Digest { return u.After.Booking.ID.Digest }),
-		column(updates, func(u update) string { return u.After.Booking.ID.City }),
-		column(updates, func(u update) string { return u.After.Booking.Rider() }),
-		column(updates, func(u update) int32 { return cmp.Or(u.Before.Booking, u.After.Booking).StoredSum() }),
-		column(updates, func(u update) int32 { return u.After.Booking.StoredSum() }),
-		column(updates, func(u update) time.Time { return u.After.Booking.Created }),
-		column(updates, func(u update) int64 { return u.After.Position }),
-		column(updates, func(u update) zeronull.Timestamptz { return zeronull.Timestamptz(u.After.Due) }),
-		column(updates, func(u update) int16 { return int16(u.After.Booking.State) }),
-		column(updates, func(u update) bool { return u.After.Booking.IsActive() }),
-		column(updates, func(u update) bool { return u.After.Booking.Engaged() != "" }),
-		column(updates, func(u update) bool { return u.After.Admitted }),
-		column(updates, func(u update) bool { return u.After.Contested }),
-		column(updates, func(u update) bool { return u.After.Unsettled() }),
-		column(updates, func(u update) string { return cmp.Or(u.After.Booking.Engaged(), u.After.Booking.Driver()) }),
-		column(updates, func(u update) string { return waitingFor(&u.After) }),
-		column(updates, func(u update) []byte { return encoded(c.Encode(u.After.Booking)) }),
-		column(updates, func(u update) []byte { return encoded(encodeRivals(u.After.Rivals)) }),
-		column(updates, func(u update) zeronull.Timestamptz { return zeronull.Timestamptz(u.After.PayAt) }),
-		column(updates, func(u update) []byte { return u.After.Trail }),
-	)
-	return failed
 }
 
 func waitingFor(e *ledger.Entry) string {

@@ -18,6 +18,7 @@ func TestMain(m *testing.M) { testdb.Main(m) }
 var (
 	cities      = []string{"ayr", "bath"}
 	foundCities = &ledger.Found{Tenures: []ledger.Tenure{{City: "ayr", Epoch: 101, Owner: "east"}, {City: "bath", Epoch: 101, Owner: "east"}}}
+	ayrLost     = &ledger.Learn{Tenures: []ledger.Tenure{{City: "ayr", Epoch: 202, Owner: "west"}}}
 	callOff     = ledger.Cancel(booking.Cancellation{Reason: booking.ByRider}, false)
 )
 
@@ -26,7 +27,7 @@ func east() *ledger.Region {
 }
 
 // node opens a store that commits only when it is told to, so a test picks the batches.
-func node(t *testing.T, url string) *Store {
+func node(t testing.TB, url string) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), url, east(), &wake.Hub{})
 	require.NoError(t, err)
@@ -34,15 +35,21 @@ func node(t *testing.T, url string) *Store {
 	return s
 }
 
-func try(t *testing.T, s *Store, commands ...ledger.Command) []error {
+func try(t testing.TB, s *Store, commands ...ledger.Command) []error {
 	errs := make([]error, len(commands))
 	s.commitBatch(t.Context(), commands, errs)
 	return errs
 }
 
-func do(t *testing.T, s *Store, commands ...ledger.Command) {
+func do(t testing.TB, s *Store, commands ...ledger.Command) {
 	t.Helper()
 	require.Equal(t, make([]error, len(commands)), try(t, s, commands...))
+}
+
+func exec(t testing.TB, s *Store, sql string, args ...any) {
+	t.Helper()
+	_, err := s.reads.Exec(t.Context(), sql, args...)
+	require.NoError(t, err)
 }
 
 func book(city, rider, key string) *ledger.Book {

@@ -23,9 +23,9 @@ func (s *Store) FollowTrail(ctx context.Context, trail ledger.Trail, visit func(
 		return struct{}{}, err
 	}, `SELECT `+recordColumns+` FROM unnest($1::text[], $2::int[], $3::bigint[]) AS t (region, incarnation, position)
 		JOIN log USING (region, incarnation, position)`,
-		column(wanted, func(c cursor) string { return c.GetRegion() }),
-		column(wanted, func(c cursor) int32 { return c.GetIncarnation() }),
-		column(wanted, func(c cursor) int64 { return c.GetPosition() }))
+		arrayOf(wanted, func(c cursor) string { return c.GetRegion() }),
+		arrayOf(wanted, func(c cursor) int32 { return c.GetIncarnation() }),
+		arrayOf(wanted, func(c cursor) int64 { return c.GetPosition() }))
 	return len(found) == len(wanted), err
 }
 

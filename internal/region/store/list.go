@@ -43,9 +43,9 @@ type Filter struct {
 // are split over partial indexes; it takes a page from each and merges them.
 func (s *Store) List(ctx context.Context, f Filter, limit int) ([]ledger.Entry, error) {
 	// Conditions that only filter are written so that they match no index.
+	filters := ` AND $1::text IN ('', rider) AND $2::text IN ('', CASE WHEN NOT ` + isMatching + ` THEN driver END) AND $3::text IN ('', city)
+		AND (active OR NOT $4) AND created_at >= $5 AND (created_at, digest) <= ($6, $7) AND (created_at, digest, city) < ($6, $7, $8)`
 	const (
-		filters = ` AND $1::text IN ('', rider) AND $2::text IN ('', CASE WHEN state > 1 THEN driver END) AND $3::text IN ('', city)
-			AND (active OR NOT $4) AND created_at >= $5 AND (created_at, digest) <= ($6, $7) AND (created_at, digest, city) < ($6, $7, $8)`
 		// In exactly an index's order, or a rider's whole history is read to be sorted.
 		partPage = ` ORDER BY created_at DESC, digest DESC FETCH FIRST ($9) ROWS WITH TIES`
 		page     = ` ORDER BY created_at DESC, digest DESC, city DESC LIMIT $9`
@@ -64,11 +64,12 @@ func (f Filter) parts() (over string, parts []string) {
 	const (
 		once   = `(SELECT) AS once`
 		cities = `(SELECT city AS id FROM tenures WHERE $3 IN ('', city)) AS c`
-
-		ridersActive, ridersInReview, ridersRest = `rider = $1 AND active`, `rider = $1 AND state + 0 = 5`, `rider = $1 AND NOT active`
+	)
+	var (
+		ridersActive, ridersInReview, ridersRest = `rider = $1 AND active`, `rider = $1 AND ` + unindexed(isInReview), `rider = $1 AND NOT active`
 		// A ride under review still engages its driver.
 		driversOpen, driversRest = `driver = $2 AND engaged`, `driver = $2 AND NOT engaged`
-		active, inReview, ended  = `city = c.id AND state <= 4`, `city = c.id AND state = 5`, `city = c.id AND state >= 6`
+		active, inReview, ended  = `city = c.id AND ` + isActive, `city = c.id AND ` + isInReview, `city = c.id AND ` + hasEnded
 	)
 	switch {
 	case f.Rider != "":

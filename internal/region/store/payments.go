@@ -24,7 +24,7 @@ func (s *Store) NoteCityKinds(ctx context.Context, test map[string]bool, since t
 		FROM unnest($1::text[], $2::boolean[]) AS c (city, test)
 		LEFT JOIN LATERAL (SELECT since, test FROM city_kinds WHERE city = c.city ORDER BY since DESC LIMIT 1) AS last ON true
 		WHERE last.since IS NULL OR last.test <> c.test AND last.since < $3 ON CONFLICT DO NOTHING`,
-		cities, column(cities, func(city string) bool { return test[city] }), since)
+		cities, arrayOf(cities, func(city string) bool { return test[city] }), since)
 	return err
 }
 
@@ -42,9 +42,9 @@ func (s *Store) CitySpans(ctx context.Context, test bool) ([]storage.CitySpan, e
 func (s *Store) OfUnknownKind(ctx context.Context, limit int) ([]ledger.Entry, error) {
 	return s.collectWork(ctx, `SELECT b.* FROM (SELECT city AS id FROM tenures EXCEPT SELECT city FROM city_kinds) AS c, LATERAL (
 		(SELECT `+workColumns+` FROM bookings WHERE city = c.id AND pay_at IS NOT NULL LIMIT $1) UNION ALL
-		(SELECT `+workColumns+` FROM bookings WHERE city = c.id AND state <= 4 LIMIT $1) UNION ALL
-		(SELECT `+workColumns+` FROM bookings WHERE city = c.id AND state = 5 LIMIT $1) UNION ALL
-		(SELECT `+workColumns+` FROM bookings WHERE city = c.id AND state >= 6 ORDER BY created_at DESC LIMIT $1)) AS b`, limit)
+		(SELECT `+workColumns+` FROM bookings WHERE city = c.id AND `+isActive+` LIMIT $1) UNION ALL
+		(SELECT `+workColumns+` FROM bookings WHERE city = c.id AND `+isInReview+` LIMIT $1) UNION ALL
+		(SELECT `+workColumns+` FROM bookings WHERE city = c.id AND `+hasEnded+` ORDER BY created_at DESC LIMIT $1)) AS b`, limit)
 }
 
 // PaymentsDue reads the bookings that want describes, the longest due first.
@@ -52,13 +52,13 @@ func (s *Store) PaymentsDue(ctx context.Context, want storage.DuePayments) ([]le
 	return s.collectWork(ctx, `SELECT picked.* FROM (VALUES (true, $7::int), (false, $8::int)) AS lane (waiting, room), LATERAL (
 		SELECT `+workColumns+` FROM unnest($1::text[], $2::timestamptz[], $3::timestamptz[]) AS c (id, since, before),
 			(VALUES (true, '-infinity', $6::timestamptz), (false, $6::timestamptz, $5::timestamptz)) AS band (overdue, after, until), LATERAL (
-			SELECT * FROM bookings WHERE city = c.id AND (state = 1) = lane.waiting AND pay_at > band.after AND pay_at <= band.until
+			SELECT * FROM bookings WHERE city = c.id AND (`+isMatching+`) = lane.waiting AND pay_at > band.after AND pay_at <= band.until
 			AND created_at >= c.since AND created_at < c.before AND digest NOT IN (SELECT unnest($4::uuid[])) ORDER BY pay_at LIMIT lane.room) AS due
 		ORDER BY band.overdue AND lane.waiting, pay_at LIMIT lane.room) AS picked`,
-		column(want.Spans, func(c storage.CitySpan) string { return c.City }),
-		column(want.Spans, func(c storage.CitySpan) time.Time { return c.From }),
-		column(want.Spans, func(c storage.CitySpan) time.Time { return cmp.Or(c.Before, EndOfTime) }),
-		column(want.Skip, func(id booking.ID) booking.Digest { return id.Digest }), want.By, want.Overdue, want.Waiting, want.Others)
+		arrayOf(want.Spans, func(c storage.CitySpan) string { return c.City }),
+		arrayOf(want.Spans, func(c storage.CitySpan) time.Time { return c.From }),
+		arrayOf(want.Spans, func(c storage.CitySpan) time.Time { return cmp.Or(c.Before, EndOfTime) }),
+		arrayOf(want.Skip, func(id booking.ID) booking.Digest { return id.Digest }), want.By, want.Overdue, want.Waiting, want.Others)
 }
 
 // Backlog counts the payments that need a step, and says since when the most

@@ -53,12 +53,10 @@ func everyRead(t *testing.T, open booking.ID) map[string]func(*Store) error {
 		"commit": func(s *Store) error {
 			return errors.Join(try(t, s, book("ayr", "ann", "open"), &ledger.Offer{ID: open, Driver: "dan"}, &ledger.Expire{ID: open})...)
 		},
-		"guess": func(s *Store) error {
-			do(t, s, foundCities)
-			do(t, s, book("bath", rand.Text(), "key"))
-			c := book("bath", rand.Text(), "key")
-			do(t, s, c)
-			return errors.Join(try(t, s, &ledger.Change{ID: c.Order.ID, Step: callOff})...)
+		"giving a city up": func(s *Store) error {
+			epoch := s.Tenures()["bath"].Epoch + 200
+			return errors.Join(try(t, s, book("bath", rand.Text(), "key"),
+				&ledger.Learn{Tenures: []ledger.Tenure{{City: "bath", Epoch: epoch - 99, Owner: "west"}, {City: "bath", Epoch: epoch, Owner: "east"}}})...)
 		},
 	}
 	for name, f := range map[string]Filter{

@@ -25,6 +25,10 @@ func (s *Store) State(ctx context.Context) (ledger.State, error) {
 func queueState(b *pgx.Batch, state *ledger.State) {
 	// Cursors come first, so that the tenures are never older than they are.
 	queueCursors(b, state)
+	queueOwnership(b, state)
+}
+
+func queueOwnership(b *pgx.Batch, state *ledger.State) {
 	state.Tenures = ledger.Tenures{}
 	b.Queue(`SELECT city, epoch, owner, taken_from, since, frozen_until FROM tenures`).Query(func(rows pgx.Rows) error {
 		var t ledger.Tenure

@@ -5,7 +5,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -62,7 +61,7 @@ type Store struct {
 	commands  *batch.Queue[ledger.Command]
 	lookups   *batch.Queue[*lookup]
 	observers []func(*ledger.Changes)
-	last      known // touched only by the commit in hand
+	ownership ownership // touched only by the commit in hand
 	logRarely rate.Sometimes
 
 	condition    atomic.Pointer[condition]
@@ -95,15 +94,13 @@ func Open(ctx context.Context, url string, region *ledger.Region, hub *wake.Hub)
 }
 
 func (s *Store) makePools(ctx context.Context) (err error) {
-	pool := func(size int32, settings postgres.Settings) (p *postgres.Pool) {
+	pool := func(size int32) (p *postgres.Pool) {
 		if err == nil {
 			p, err = s.db.NewPool(ctx, size, settings)
 		}
 		return p
 	}
-	writer := maps.Clone(settings)
-	writer["statement_timeout"] = fmt.Sprint(disownTimeout.Milliseconds())
-	s.reads, s.writes, s.control, s.probes = pool(readConns, settings), pool(1, writer), pool(2, settings), pool(1, settings)
+	s.reads, s.writes, s.control, s.probes = pool(readConns), pool(1), pool(2), pool(1)
 	if err == nil {
 		s.reads.Guard, s.control.Guard = s.guardReads, s.guardControl
 	}

@@ -40,15 +40,15 @@ func (s *Store) Unsettled(ctx context.Context, cities []string, limit int) ([]bo
 
 // Census counts open bookings.
 func (s *Store) Census(ctx context.Context, cities ...string) (c storage.Census, err error) {
-	err = s.reads.QueryRow(ctx, `SELECT count(*) FILTER (WHERE state = 1), count(*) FILTER (WHERE state > 1),
+	err = s.reads.QueryRow(ctx, `SELECT count(*) FILTER (WHERE `+isMatching+`), count(*) FILTER (WHERE `+isCab+`),
 		(SELECT count(*) FROM bookings WHERE city = ANY ($1) AND unsettled)
-		FROM bookings WHERE city = ANY ($1) AND state <= 4`, cities).Scan(&c.Matching, &c.Cabs, &c.Unsettled)
+		FROM bookings WHERE city = ANY ($1) AND `+isActive, cities).Scan(&c.Matching, &c.Cabs, &c.Unsettled)
 	return c, err
 }
 
 // DuplicateTrips counts the riders who have two cabs or more, in any cities.
 func (s *Store) DuplicateTrips(ctx context.Context) (riders int32, err error) {
-	err = s.reads.QueryRow(ctx, `SELECT count(*) FROM (SELECT FROM bookings WHERE engaged AND state + 0 BETWEEN 2 AND 4
+	err = s.reads.QueryRow(ctx, `SELECT count(*) FROM (SELECT FROM bookings WHERE engaged AND `+unindexed(isCab)+`
 		GROUP BY rider HAVING count(*) > 1) AS duplicated`).Scan(&riders)
 	return riders, err
 }

@@ -95,10 +95,9 @@ func (db *DB) Unsettled(region string) (ids []booking.ID) {
 // ledger's fault, the database is of no further use.
 func (db *DB) Store(c *ledger.Changes) error {
 	for _, city := range c.Lost {
-		for i, e := range db.Entries {
-			if e.Booking.ID.City == city && (!e.Due.IsZero() || !e.PayAt.IsZero() || e.Booking.State == booking.UnderReview) {
-				db.Entries[i] = e.Disowned()
-			}
+		lost := slices.DeleteFunc(slices.Clone(db.Entries), func(e ledger.Entry) bool { return e.Booking.ID.City != city })
+		if err := db.storeUpdates(ledger.Disown(lost)); err != nil {
+			return err
 		}
 	}
 	maps.Copy(db.Tenures, c.Tenures)
