@@ -15,7 +15,8 @@ const unreadableTime = "pickup time is unreadable"
 // parser turns the rows of a table into trips and skips.
 type parser struct {
 	rows  *table
-	dates *calendar
+	times timeParser
+	order *orderFinder
 	file  *File
 }
 
@@ -37,15 +38,15 @@ func (p *parser) parse() error {
 			p.file.Skip(cause, r.line)
 		}
 	}
-	order, err := p.dates.settle()
+	order, err := p.order.decide()
 	if err != nil {
 		return err
 	}
-	return p.file.trips.sort(order, p.keepScheduled)
+	return p.file.trips.sort(order, p.keepIfTimed)
 }
 
-// keepScheduled skips a trip whose date does not exist in the file's order.
-func (p *parser) keepScheduled(trip Trip) bool {
+// keepIfTimed skips a trip whose date does not exist in the file's order.
+func (p *parser) keepIfTimed(trip Trip) bool {
 	if trip.Start.IsZero() && p.rows.header.has(pickupTime) {
 		p.file.Skip(unreadableTime, trip.Line)
 		return false
@@ -59,8 +60,8 @@ func (p *parser) add(r row) (cause string, err error) {
 		return r.fault, nil
 	}
 	// Times come first: a row without coordinates can still show the date order.
-	start, end := r.stamp(pickupTime, pickupDate), r.stamp(dropoffTime, dropoffDate)
-	if err := cmp.Or(p.dates.observe(start, r.line), p.dates.observe(end, r.line)); err != nil {
+	start, end := p.timestamp(r, pickupTime, pickupDate), p.timestamp(r, dropoffTime, dropoffDate)
+	if err := cmp.Or(p.order.addDate(&start, r.line), p.order.addDate(&end, r.line)); err != nil {
 		return "", err
 	}
 	pickup, badPickup := r.point(pickupLon, pickupLat, &pickupCauses)
@@ -76,22 +77,22 @@ func (p *parser) add(r row) (cause string, err error) {
 			return "pickup time is missing", nil
 		}
 		var readable bool
-		if trip.timings, readable = p.dates.schedule(r.line, start, end); !readable {
+		if trip.timings, readable = p.order.addTrip(&start, &end, r.line); !readable {
 			return unreadableTime, nil
 		}
 	}
 	return "", p.file.trips.add(trip)
 }
 
-// stamp reads a time, with its date from another column if it has none itself.
-func (r row) stamp(clock, date role) stamp {
+// timestamp reads a time, with its date from another column if it has none itself.
+func (p *parser) timestamp(r row, clock, date role) timestamp {
 	text := r.cell(clock)
 	if day := r.cell(date); day != "" && text != "" {
-		if joined := parseStamp(day + " " + text); joined.readings != (readings{}) {
+		if joined := p.times.parse(day + " " + text); joined.readings != (readings{}) {
 			return joined
 		}
 	}
-	return parseStamp(text)
+	return p.times.parse(text)
 }
 
 // pointCauses words the ways in which one end of a trip can be unusable.

@@ -17,7 +17,15 @@ type timing struct {
 	duration time.Duration
 }
 
-// record is a trip whose date order may still be open.
+// timingOf leaves the duration unknown if the end is missing or too early.
+func timingOf(start, end time.Time) timing {
+	if !end.After(start) {
+		return timing{start: start}
+	}
+	return timing{start, end.Sub(start)}
+}
+
+// record is a trip from a file whose date order may not be known yet.
 type record struct {
 	line            int
 	pickup, dropoff orb.Point
@@ -25,7 +33,8 @@ type record struct {
 	timings         [orderCount]timing
 }
 
-func settled(trip Trip) record {
+// recordOf is the record of a trip whose date order is known.
+func recordOf(trip Trip) record {
 	t := timing{trip.Start, trip.Duration}
 	return record{trip.Line, trip.Pickup, trip.Dropoff, trip.Fare, [orderCount]timing{t, t, t}}
 }

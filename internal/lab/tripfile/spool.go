@@ -66,10 +66,8 @@ func (s *spool) readers() (readers []*bufio.Reader) {
 
 // sort gives the trips their times under a date order, and drops those that keep refuses.
 func (s *spool) sort(order dateOrder, keep func(Trip) bool) error {
-	var (
-		trips  []Trip
-		sorted []byte
-	)
+	trips := make([]Trip, 0, min(len(s.runs)*s.runLength+s.lastLength, s.runLength))
+	sorted := make([]byte, 0, cap(s.last))
 	for i, run := range s.readers() {
 		trips, sorted = trips[:0], sorted[:0]
 		for trip, err := readTrip(run, order); !errors.Is(err, io.EOF); trip, err = readTrip(run, order) {
@@ -82,7 +80,7 @@ func (s *spool) sort(order dateOrder, keep func(Trip) bool) error {
 		}
 		slices.SortFunc(trips, compareTrips)
 		for _, trip := range trips {
-			sorted = settled(trip).appendTo(sorted)
+			sorted = recordOf(trip).appendTo(sorted)
 		}
 		if i == len(s.runs) {
 			s.last = sorted

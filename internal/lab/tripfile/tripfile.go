@@ -64,7 +64,7 @@ type File struct {
 func Read(r io.Reader, opts Options) (*File, error) { return read(r, opts, tripsPerRun) }
 
 func read(r io.Reader, opts Options, runLength int) (*File, error) {
-	dates, err := newCalendar(opts.DateOrder)
+	order, err := newOrderFinder(opts.DateOrder)
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func read(r io.Reader, opts Options, runLength int) (*File, error) {
 	}
 	p := parser{
 		rows:  rows,
-		dates: dates,
+		order: order,
 		file:  &File{Skips: []Skip{}, Columns: rows.header.chosen(), trips: spool{runLength: runLength}},
 	}
 	if err := p.parse(); err != nil {

@@ -7,33 +7,34 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-func TestStampSpellings(t *testing.T) {
+func TestTimestampSpellings(t *testing.T) {
 	for want, texts := range map[string][]string{
 		"2014-03-05T13:05:00Z": {
 			"2014-03-05 13:05", "2014-03-05T13:05:00.000", "2014/3/5 1:05 pm", "2014.03.05. 13.05.00",
 			"2014-03-05T13:05:00Z", "2014-03-05 13:05:00 UTC", "2014-03-05T08:05:00-05:00", "2014-03-05 18:35 +0530",
-			"5-Mar-14 13:05", "5 March 2014, 13:05", "Wed, 05 Mar 2014 13:05:00 GMT", "March 5th, 2014 at 1:05\u202fPM",
+			"5-Mar-2014 13:05", "2014-03-05 18:35 GMT+5:30", "2014-03-05 8:05-05", "5 March 2014, 13:05", "Wed, 05 Mar 2014 13:05:00 GMT", "March 5th, 2014 at 1:05\u202fPM",
 			"2014 Mar 05 01:05:00 PM", "05MAR2014 1:05 p.m.", "20140305T130500", "201403051305",
 			"41703.54513889", "41703,54513889", "1394024700", "1394024700000",
 		},
 		"2014-03-05T00:00:00Z":    {"2014-03-05", "20140305", "41703", "2014-03-05 12:00 AM", "2014-03-04 24:00"},
+		"2069-09-05T13:00:00Z":    {"Sept. 5, 69 1 pm"},
 		"2014-03-05T12:00:00Z":    {"2014-03-05 12:00 PM"},
 		"2016-02-29T01:02:03.25Z": {"2016-02-29 01:02:03.25", "2016-02-29 01:02:03,250000000000"},
 	} {
 		for _, text := range texts {
-			for _, got := range parseStamp(text).readings {
+			for _, got := range new(timeParser).parse(text).readings {
 				assert.Equal(t, want, got.Format(time.RFC3339Nano), text)
 			}
 		}
 	}
 }
 
-func TestUnreadableStamps(t *testing.T) {
+func TestUnreadableTimestamps(t *testing.T) {
 	for _, text := range []string{
 		"", "soon", "########", "13:05", "05:29.0", "7", "1.39402E+09", "3/5 13:05", "Mar 5 13:05", "March 2014", "Mar Apr 2014",
-		"2015-02-29", "13/13/2014", "1900-01-01", "2014-03-05 25:00", "2014-03-05 13:60", "2014-03-05 13:05 PM",
+		"2015-02-29", "13/13/2014", "1900-01-01", "1969-01-01", "13:05:09", "2014-03-05 0.5451", "2014-03-05 24:01", "2014-03-05 25:00", "2014-03-05 13:60", "2014-03-05 13:05 PM",
 		"2014-03-05 13:5", "2014-03-05 13:05 CST", "2014-03-05 13:05+15:00",
 	} {
-		assert.Zero(t, parseStamp(text).readings, text)
+		assert.Zero(t, new(timeParser).parse(text).readings, text)
 	}
 }
