@@ -6,6 +6,6 @@ for i = 1, #popped, 2 do
 end
 if #popped > 0 then
   redis.call('ZADD', free, unpack(popped))
-  redis.call('PEXPIRE', free, memory)
+  redis.call('PEXPIRE', free, retention)
 end
 return {redis.call('ZCARD', free), redis.call('ZCARD', joining)}

@@ -70,8 +70,9 @@ func checkMemory(ctx context.Context, server redis.UniversalClient) error {
 	return nil
 }
 
-// passing begins the refusals of a server that is set up well, and in trouble.
-var passing = []string{"LOADING", "BUSY", "CLUSTERDOWN", "MASTERDOWN", "TRYAGAIN", "NOREPLICAS", "MISCONF", "max number of clients"}
+// temporaryErrors begin the replies of a server that is set up correctly, but cannot serve for
+// now.
+var temporaryErrors = []string{"LOADING", "BUSY", "CLUSTERDOWN", "MASTERDOWN", "TRYAGAIN", "NOREPLICAS", "MISCONF", "max number of clients"}
 
 func diagnose(err error) (text string, lasting bool) {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
@@ -96,5 +97,5 @@ func diagnose(err error) (text string, lasting bool) {
 		return "Redis is a Cluster; use redis+cluster:// in redis_url", true
 	}
 	words, _, _ := strings.Cut(reply.Error(), ", with args") // which may be a password
-	return "Redis refuses: " + words, !slices.ContainsFunc(passing, func(prefix string) bool { return redis.HasErrorPrefix(reply, prefix) })
+	return "Redis refuses: " + words, !slices.ContainsFunc(temporaryErrors, func(prefix string) bool { return redis.HasErrorPrefix(reply, prefix) })
 }

@@ -21,7 +21,8 @@ var (
 	releaseScript = script("release.lua")
 )
 
-// searchesPerCall shares a script's own cost, and yet lets heartbeats in between.
+// searchesPerCall is enough to spread the cost of starting a script, and few enough not to
+// hold up heartbeats.
 const searchesPerCall = 32
 
 // Pools lists a city's pools that may have free drivers.
@@ -106,7 +107,7 @@ func (f *Fleet) Claim(ctx context.Context, pool Pool, epoch booking.Epoch, searc
 		args := []any{reach, reach + cellDiagonalMeters, tenureOf(pool.City, epoch)}
 		for _, s := range some {
 			latitude := max(-MaxLatitude, min(s.Pickup.Lat(), MaxLatitude))
-			args = append(args, short(s.Pickup.Lon()), short(latitude), len(s.Passed))
+			args = append(args, formatDegrees(s.Pickup.Lon()), formatDegrees(latitude), len(s.Passed))
 			for _, driver := range s.Passed {
 				args = append(args, driver)
 			}
@@ -172,7 +173,7 @@ type Release struct {
 // Release ends those of some claims that are still their bookings'.
 func (f *Fleet) Release(ctx context.Context, releases []Release) error {
 	var calls []call
-	for _, group := range gather(releases, func(r Release) Pool { return r.Pool }) {
+	for _, group := range groupBy(releases, func(r Release) Pool { return r.Pool }) {
 		c := call{Pool: group[0].Pool}
 		for _, r := range group {
 			c.moreKeys, c.args = append(c.moreKeys, f.claimKey(r.City, r.Driver)), append(c.args, r.Driver, r.Booking, r.Free)

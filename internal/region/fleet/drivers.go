@@ -34,8 +34,9 @@ type Beat struct {
 	// Heading of NaN or the zero time.
 	Position
 	Free   bool // no booking holds the driver
-	OnTrip bool // one of this city's bookings does, which follows the driver out of it
-	// Sought says that another city is making the driver an offer, and so has missed a move.
+	OnTrip bool // a booking of this city holds the driver, and tracks them even outside it
+	// Sought says that another city is making the driver an offer. That city has missed the
+	// driver's move, so the move is announced again.
 	Sought bool
 }
 
@@ -53,7 +54,7 @@ func (f *Fleet) Heartbeat(ctx context.Context, beats ...Beat) (cities []string, 
 func (f *Fleet) GoOffline(ctx context.Context, city, driver string) error {
 	now := f.now()
 	f.noteMove(Move{Driver: driver, Time: now})
-	_, err := f.submit(ctx, []report{{Beat: Beat{Pool: Pool{City: city}, Driver: driver}, heard: microsOf(now), left: &presence{asOf: microsOf(now)}}})
+	_, err := f.submit(ctx, []report{{Beat: Beat{Pool: Pool{City: city}, Driver: driver}, heard: microsOf(now), departure: &presence{asOf: microsOf(now)}}})
 	return err
 }
 
@@ -88,8 +89,8 @@ func (s *state) sighting() (seen Sighting) {
 	if s.heard != 0 {
 		seen.Heard, seen.Left = time.UnixMicro(int64(s.heard)), s.vehicle == ""
 	}
-	if s.taken != 0 {
-		seen.Position = Position{s.point, s.heading, time.UnixMicro(int64(s.taken))}
+	if s.fixedAt != 0 {
+		seen.Position = Position{s.point, s.heading, time.UnixMicro(int64(s.fixedAt))}
 	}
 	return seen
 }
@@ -121,7 +122,7 @@ func (f *Fleet) Sample(ctx context.Context, city string, n int) (drivers []strin
 			return nil, nil, err
 		}
 		for pair := range slices.Chunk(pairs, 2) {
-			if s := parseRecord(pair[1]); s.vehicle != "" && s.taken > freshAfter && len(drivers) < n {
+			if s := parseRecord(pair[1]); s.vehicle != "" && s.fixedAt > freshAfter && len(drivers) < n {
 				drivers, sightings = append(drivers, pair[0]), append(sightings, s.sighting())
 			}
 		}

@@ -31,24 +31,24 @@ const MaxLatitude = 85.05
 
 // Fleet is a region's drivers.
 type Fleet struct {
-	redis    redis.UniversalClient
-	region   string
-	prefix   string
-	settings Settings
-	memory   time.Duration // how long a silent driver's record is kept
-	hub      *wake.Hub
-	now      func() time.Time
+	redis     redis.UniversalClient
+	region    string
+	prefix    string
+	settings  Settings
+	retention time.Duration // how long a silent driver's record is kept
+	hub       *wake.Hub
+	now       func() time.Time
 
 	submissions *batch.Queue[*submission]
 	moves       chan Move
 }
 
-// New returns a fleet that remembers a driver for at least as long as silence
-// may matter. Call Run next.
+// New returns a fleet. silence is the longest that any deadline lets a driver go unheard;
+// records are kept for twice that. Call Run next.
 func New(client redis.UniversalClient, region string, settings Settings, silence time.Duration, hub *wake.Hub, now func() time.Time) *Fleet {
 	f := &Fleet{
 		redis: client, region: region, prefix: prefixOf(region), settings: settings,
-		memory: 2 * max(silence, settings.HeartbeatTimeout), hub: hub, now: now, moves: make(chan Move, maxMoves),
+		retention: 2 * max(silence, settings.HeartbeatTimeout), hub: hub, now: now, moves: make(chan Move, maxMoves),
 	}
 	f.submissions = batch.New(batch.Limits{Batch: 1024, Normal: 4096}, f.store)
 	return f
@@ -97,8 +97,8 @@ type call struct {
 // Redis, which runs one at a time, responsive.
 const driversPerCall = 500
 
-// gather groups items, each about one driver, by a key, into as few calls as may be.
-func gather[T any, K comparable](items []T, keyOf func(T) K) (groups [][]T) {
+// groupBy groups items by a key, with at most driversPerCall in a group.
+func groupBy[T any, K comparable](items []T, keyOf func(T) K) (groups [][]T) {
 	filling := map[K]int{}
 	for _, item := range items {
 		key := keyOf(item)
@@ -123,7 +123,7 @@ func (f *Fleet) run(ctx context.Context, s *redis.Script, calls []call) ([]*redi
 		for i, c := range calls {
 			if results[i] == nil || redis.HasErrorPrefix(results[i].Err(), "NOSCRIPT") {
 				keys := append([]string{f.driversKey(c.City), f.typesKey(c.City), f.freeKey(c.Pool), f.key(c.City, "joining:"+c.VehicleType)}, c.moreKeys...)
-				results[i] = eval(ctx, p, keys, append([]any{c.VehicleType, freshAfter, f.memory.Milliseconds()}, c.args...)...)
+				results[i] = eval(ctx, p, keys, append([]any{c.VehicleType, freshAfter, f.retention.Milliseconds()}, c.args...)...)
 			}
 		}
 		if _, err := p.Exec(ctx); err == nil {
@@ -138,9 +138,9 @@ func (f *Fleet) run(ctx context.Context, s *redis.Script, calls []call) ([]*redi
 	return results, nil
 }
 
-// CompleteSince returns, for each city whose records can be reached, the time from
-// which they show every driver who was heard. If they turn out to be lost, that
-// becomes ifLost. It is kept beside them, as a Cluster loses one node at a time.
+// CompleteSince returns, for each city that Redis answers for, the time since which no record
+// has been lost. If Redis has lost the city's data, that time becomes ifLost. It is stored
+// with each city's records, as a Cluster loses one server at a time.
 func (f *Fleet) CompleteSince(ctx context.Context, cities []string, ifLost time.Time) map[string]time.Time {
 	p, reads := f.redis.Pipeline(), map[string]*redis.StringCmd{}
 	for _, city := range cities {

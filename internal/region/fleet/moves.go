@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-// maxMoves bounds the backlog. One that is dropped may cost a rider one unanswered offer.
+// maxMoves bounds the moves that wait to be sent. Dropping one may cost a rider one offer that
+// nobody answers.
 const maxMoves = 65536
 
 // Move is word that a driver has begun to work in a city, or gone offline.
@@ -30,8 +31,8 @@ func (f *Fleet) noteMove(m Move) {
 func (f *Fleet) Learn(ctx context.Context, moves ...Move) (cities []string, err error) {
 	reports, heard := make([]report, len(moves)), microsOf(f.now())
 	for i, m := range moves {
-		left := &presence{asOf: min(microsOf(m.Time), heard), city: m.City}
-		reports[i] = report{Beat: Beat{Pool: Pool{City: m.City}, Driver: m.Driver}, heard: heard, left: left}
+		departure := &presence{asOf: min(microsOf(m.Time), heard), city: m.City}
+		reports[i] = report{Beat: Beat{Pool: Pool{City: m.City}, Driver: m.Driver}, heard: heard, departure: departure}
 	}
 	return f.submit(ctx, reports)
 }

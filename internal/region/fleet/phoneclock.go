@@ -13,12 +13,12 @@ func microsOf(t time.Time) micros { return micros(t.UnixMicro()) }
 func (m micros) abs() micros { return max(m, -m) }
 
 const (
-	// usualLag is how old a fix may be before its phone's clock comes into doubt.
-	usualLag = 5 * second
+	// maxUsualLag is how old a fix may be before its phone's clock comes into doubt.
+	maxUsualLag = 5 * second
 	// trial is how long a clock that is behind must be seen to run before it is believed.
 	trial = 3 * second
-	// earliest, in 2001, is later than any time that an unset clock shows.
-	earliest = 1e9 * second
+	// earliestSetClock is in 2001. A phone that reports an earlier time has not set its clock.
+	earliestSetClock = 1e9 * second
 )
 
 // phoneClock is what the region has learned of one phone's clock.
@@ -29,23 +29,23 @@ const (
 type phoneClock struct {
 	ahead micros // of the region's clock
 	// The report that began a trial: its own time, and when it came. Zero if there is none.
-	trialStamp, trialBegan micros
+	trialRecorded, trialBegan micros
 }
 
 // read turns a report's own time into the region's, which is never after now.
-func (c *phoneClock) read(stamp, now micros) micros {
-	lag, waited := now-(stamp-c.ahead), now-c.trialBegan
+func (c *phoneClock) read(recorded, now micros) micros {
+	lag, waited := now-(recorded-c.ahead), now-c.trialBegan
 	switch {
-	case lag <= usualLag:
-		*c = phoneClock{ahead: max(c.ahead, stamp-now)}
-	case stamp == c.trialStamp: // a repeat says nothing of the clock
-	case c.ahead > usualLag && (now-stamp).abs() < 2*second: // it has been put right
-		*c = phoneClock{ahead: max(0, stamp-now)}
+	case lag <= maxUsualLag:
+		*c = phoneClock{ahead: max(c.ahead, recorded-now)}
+	case recorded == c.trialRecorded: // a repeat says nothing of the clock
+	case c.ahead > maxUsualLag && (now-recorded).abs() < 2*second: // it has been put right
+		*c = phoneClock{ahead: max(0, recorded-now)}
 	case c.trialBegan != 0 && waited < trial:
-	case c.trialBegan != 0 && (stamp-c.trialStamp-waited).abs() < waited/2:
-		*c = phoneClock{ahead: stamp - now}
+	case c.trialBegan != 0 && (recorded-c.trialRecorded-waited).abs() < waited/2:
+		*c = phoneClock{ahead: recorded - now}
 	default:
-		c.trialStamp, c.trialBegan = stamp, now
+		c.trialRecorded, c.trialBegan = recorded, now
 	}
-	return stamp - c.ahead
+	return recorded - c.ahead
 }

@@ -1,13 +1,15 @@
--- Ends the claims in KEYS[5] and on, but for those that are a successor's. ARGV goes on,
--- for each, with the driver, the booking, and 1 if the driver is to be free again.
-local idle = {}
+-- Ends the claims in KEYS[5] and on, except those that another booking now holds. ARGV goes
+-- on, for each, with the driver, the booking, and 1 if the driver is to be free again.
+-- Returns how many came free.
+local freed, at = {}, 4
 for k = 5, #KEYS do
-  local driver, booking, is_free = unpack(ARGV, 3 * k - 11, 3 * k - 9)
+  local driver, booking, is_free = unpack(ARGV, at, at + 2)
+  at = at + 3
   local holder = redis.call('GET', KEYS[k])
   if not holder or holder == booking then
     redis.call('DEL', KEYS[k])
     local longitude, latitude = available(driver)
-    if is_free == '1' and longitude then append(idle, longitude, latitude, driver) end
+    if is_free == '1' and longitude then append(freed, longitude, latitude, driver) end
   end
 end
-return add('GEOADD', joining, idle)
+return add('GEOADD', joining, freed)

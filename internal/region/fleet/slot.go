@@ -18,13 +18,13 @@ type slot struct {
 	record string // as it was read; empty if there was none
 	state  state
 
-	proposal proposal
-	lost     bool // the record changed before the proposal was written
-	err      error
+	proposal   proposal
+	conflicted bool // the record changed before the proposal was written
+	err        error
 }
 
-// proposal is a record to write. Redis has one thread and limits the rate of
-// heartbeats, so all that can be is worked out before swap.lua.
+// proposal is a record to write, with all that swap.lua would otherwise work out: Redis's one
+// thread limits the rate of heartbeats.
 type proposal struct {
 	record string
 	// The rest is set if the driver is to be in a free set.
@@ -39,22 +39,22 @@ func (s *slot) failure() error {
 	return s.err
 }
 
-// propose readies a city's slot to hold a state.
+// propose sets the state that the next write is to store in a city's slot.
 func (s *slot) propose(next state, free bool, freshAfter micros) *slot {
 	if next.city != s.city {
 		next.vehicle = ""
 	}
 	s.proposal = proposal{record: next.record()}
-	if free && next.vehicle != "" && next.taken > freshAfter {
+	if free && next.vehicle != "" && next.fixedAt > freshAfter {
 		s.proposal.vehicle, s.proposal.score = next.vehicle, strconv.FormatUint(geoScore(next.point), 10)
-		s.proposal.wasAvailable = s.state.taken > freshAfter && s.state.sameCab(&next)
+		s.proposal.wasAvailable = s.state.fixedAt > freshAfter && s.state.samePool(&next)
 	}
 	return s
 }
 
 // read fills slots in one round trip.
 func (f *Fleet) read(ctx context.Context, slots []*slot) {
-	groups := gather(slots, func(s *slot) string { return s.city })
+	groups := groupBy(slots, func(s *slot) string { return s.city })
 	p, reads := f.redis.Pipeline(), make([]*redis.SliceCmd, len(groups))
 	for i, group := range groups {
 		drivers := make([]string, len(group))
@@ -82,7 +82,7 @@ func (f *Fleet) write(ctx context.Context, slots []*slot) {
 		wasAvailable bool
 	}
 	kindOf := func(s *slot) kind { return kind{Pool{s.city, s.proposal.vehicle}, s.proposal.wasAvailable} }
-	groups := gather(slots, kindOf)
+	groups := groupBy(slots, kindOf)
 	calls := make([]call, len(groups))
 	for i, group := range groups {
 		k := kindOf(group[0])
@@ -105,7 +105,7 @@ func (f *Fleet) write(ctx context.Context, slots []*slot) {
 			f.hub.Notify(wake.Free(calls[i].City))
 		}
 		for _, n := range numbers[1:] {
-			group[n-1].lost = true
+			group[n-1].conflicted = true
 		}
 	}
 }

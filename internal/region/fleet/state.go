@@ -23,16 +23,17 @@ type state struct {
 type presence struct {
 	asOf    micros
 	city    string // empty if the driver is offline
-	vehicle string // empty if the driver is offline, or on another city's or region's books
+	vehicle string // empty if the driver is offline, or works in another city
 	undated bool   // the report came from an unset clock
 }
 
 // fix is a driver's last known position.
 type fix struct {
-	taken   micros // zero if there has been none
+	fixedAt micros // zero if there has been none
 	point   orb.Point
 	heading float64
-	// tenure is the one that was told. A later one cannot know what it missed in between.
+	// tenure is the city's tenure when the fix was reported. A later tenure does not use the fix:
+	// the driver may have moved or gone offline while another region owned the city.
 	tenure string
 }
 
@@ -41,15 +42,15 @@ func tenureOf(city string, epoch booking.Epoch) string { return city + "." + str
 // report is a heartbeat, or word that a driver has left.
 type report struct {
 	Beat
-	heard micros
-	left  *presence // set if it is no heartbeat
+	heard     micros
+	departure *presence // nil for a heartbeat
 }
 
-// stamp is the time that the report claims.
-func (r *report) stamp() micros {
+// recorded is the report's own time, which for a heartbeat is by the phone's clock.
+func (r *report) recorded() micros {
 	switch {
-	case r.left != nil:
-		return r.left.asOf
+	case r.departure != nil:
+		return r.departure.asOf
 	case r.Recorded.IsZero():
 		return r.heard
 	default:
@@ -60,24 +61,24 @@ func (r *report) stamp() micros {
 // apply folds a report into the state. Even one that changes nothing else is a sign of life.
 func (s *state) apply(r *report) {
 	s.heard = max(s.heard, r.heard)
-	if r.left != nil {
-		if r.left.asOf >= s.asOf {
-			s.presence = presence{asOf: r.left.asOf, city: r.left.city, undated: s.undated}
+	if r.departure != nil {
+		if r.departure.asOf >= s.asOf {
+			s.presence = presence{asOf: r.departure.asOf, city: r.departure.city, undated: s.undated}
 		}
 		return
 	}
-	at, undated := r.heard, r.stamp() < earliest
+	at, undated := r.heard, r.recorded() < earliestSetClock
 	switch {
-	case undated && !s.undated && at-s.asOf < trial: // believed only when nothing better comes
+	case undated && !s.undated && at-s.asOf < trial: // ignored while dated reports still come
 		return
 	case !undated && !r.Recorded.IsZero():
-		at = s.clock.read(r.stamp(), r.heard)
+		at = s.clock.read(r.recorded(), r.heard)
 	}
 	if at >= s.asOf {
 		s.presence = presence{at, r.City, r.VehicleType, undated}
 	}
-	if r.Point != (orb.Point{}) && at >= s.taken {
-		s.taken, s.point, s.tenure = at, r.Point, tenureOf(r.City, r.Epoch)
+	if r.Point != (orb.Point{}) && at >= s.fixedAt {
+		s.fixedAt, s.point, s.tenure = at, r.Point, tenureOf(r.City, r.Epoch)
 		if !math.IsNaN(r.Heading) {
 			s.heading = r.Heading
 		}
@@ -92,14 +93,14 @@ func (s *state) merge(other state) {
 	if other.asOf > s.asOf {
 		s.presence = other.presence
 	}
-	if other.taken > s.taken {
+	if other.fixedAt > s.fixedAt {
 		s.fix = other.fix
 	}
 }
 
-// sameCab reports whether two states put a driver in the same pool under the same tenure.
-func (s *state) sameCab(other *state) bool {
+// samePool reports whether two states put a driver in the same pool under the same tenure.
+func (s *state) samePool(other *state) bool {
 	return s.city == other.city && s.vehicle == other.vehicle && s.tenure == other.tenure
 }
 
-func byStamp(a, b *report) int { return cmp.Compare(a.stamp(), b.stamp()) }
+func byRecorded(a, b *report) int { return cmp.Compare(a.recorded(), b.recorded()) }

@@ -10,17 +10,23 @@ import (
 	"time"
 )
 
-// A driver's state lives in the record that their city keeps, which is all that a usual
-// heartbeat touches. The region's directory names that city, for when they move. As the
-// three records of a move may be on three servers, each is written by compare-and-set, in
-// an order that never leaves a driver in two cities: the former, the directory, the new.
+// A driver's state is a record in their city's hash, and a usual heartbeat touches nothing
+// else. The region's directory names each driver's city, so that a move can find the former
+// one. In a Cluster the three records of a move may be on three servers. Each is therefore
+// written by compare-and-set, in an order that never leaves a driver in two cities: the former
+// city's, the directory's, the new city's.
+//
+// A usual batch takes two round trips, a read and a write. The read is a tenth of Redis's time
+// for a heartbeat. Without it, the rules in state.go and phoneclock.go would have to run in
+// Lua as well, on Redis's one thread.
 
 const (
 	// directoryShards spreads the directory over a Cluster. Each is stored like a city.
 	directoryShards = 16
-	// updatesPerTrip keeps a round trip well within its deadline.
-	updatesPerTrip = 4096
-	// maxAttempts is never reached by one phone: each lost attempt is another's success.
+	// updatesPerRoundTrip keeps a round trip well within its deadline.
+	updatesPerRoundTrip = 4096
+	// maxAttempts is more than one phone's reports need: an attempt only fails because another
+	// report of the same driver was stored.
 	maxAttempts = 16
 )
 
@@ -35,13 +41,13 @@ type update struct {
 	driver, city string
 	reports      []*report
 	onlyBeats    bool
-	// As of the last report to arrive.
+	// These are copied from the last report to arrive.
 	free, onTrip, sought bool
 
-	here              slot
-	directory, former *slot // nil unless they take part
+	here              slot  // the record in this city
+	directory, former *slot // the directory's record and the former city's; nil unless needed
 	next              state
-	arrived           bool // the other regions should hear of it
+	arrived           bool // the driver has begun to work here, which the other regions should hear
 	err               error
 }
 
@@ -51,7 +57,8 @@ type submission struct {
 	updates []*update
 }
 
-// store applies submissions in waves, each of which has a driver in one city at most.
+// store applies submissions in waves. A driver with reports to several cities has one update
+// in each wave, so that the updates of a wave never conflict with each other.
 func (f *Fleet) store(ctx context.Context, submissions []*submission, errs []error) {
 	var waves [][]*update
 	byDriver := make(map[string][]*update, len(submissions)*len(submissions[0].reports))
@@ -69,23 +76,23 @@ func (f *Fleet) store(ctx context.Context, submissions []*submission, errs []err
 				waves[wave] = append(waves[wave], own[wave])
 			}
 			u := own[wave]
-			u.reports, u.onlyBeats = append(u.reports, r), u.onlyBeats && r.left == nil
+			u.reports, u.onlyBeats = append(u.reports, r), u.onlyBeats && r.departure == nil
 			u.free, u.onTrip, u.sought = r.Free, r.OnTrip, r.Sought
 			s.updates[i] = u
 		}
 	}
-	var outage error // spares the rest a wait for a Redis that took nothing
+	var outage error // once a whole round trip has failed, the rest do not wait for Redis again
 	for _, wave := range waves {
-		for some := range slices.Chunk(wave, updatesPerTrip) {
+		for some := range slices.Chunk(wave, updatesPerRoundTrip) {
 			if outage == nil {
-				f.settle(ctx, some)
+				f.attemptUntilStored(ctx, some)
 			}
 			for _, u := range some {
 				if u.err = cmp.Or(outage, u.err); u.err == nil && u.arrived {
 					f.noteMove(Move{u.driver, u.next.city, time.UnixMicro(int64(u.next.asOf))})
 				}
 			}
-			if len(some) == updatesPerTrip && !slices.ContainsFunc(some, func(u *update) bool { return u.err == nil }) {
+			if len(some) == updatesPerRoundTrip && !slices.ContainsFunc(some, func(u *update) bool { return u.err == nil }) {
 				outage = some[0].err
 			}
 		}
@@ -97,11 +104,12 @@ func (f *Fleet) store(ctx context.Context, submissions []*submission, errs []err
 	}
 }
 
-// settle repeats updates until no other node has come between their reads and writes.
-func (f *Fleet) settle(ctx context.Context, updates []*update) {
+// attemptUntilStored repeats the updates whose records changed between their read and their
+// write.
+func (f *Fleet) attemptUntilStored(ctx context.Context, updates []*update) {
 	for range maxAttempts {
 		f.attempt(ctx, updates)
-		if updates = slices.DeleteFunc(slices.Clone(updates), func(u *update) bool { return !u.lost() }); len(updates) == 0 {
+		if updates = slices.DeleteFunc(slices.Clone(updates), func(u *update) bool { return !u.conflicted() }); len(updates) == 0 {
 			return
 		}
 	}
@@ -115,7 +123,7 @@ func (f *Fleet) attempt(ctx context.Context, updates []*update) {
 	step := func(do func(context.Context, []*slot), pick func(*update) *slot) {
 		var slots []*slot
 		for _, u := range updates {
-			if u.here.err != nil || u.lost() {
+			if u.here.err != nil || u.conflicted() {
 				continue
 			}
 			if s := pick(u); s != nil && s.err == nil {
@@ -131,7 +139,7 @@ func (f *Fleet) attempt(ctx context.Context, updates []*update) {
 	}
 	step(f.read, func(u *update) *slot { return &u.here })
 	step(f.read, func(u *update) *slot {
-		if !u.follows() && !f.stays(u) {
+		if !u.followsTrip() && !f.directoryIsCurrent(u) {
 			u.directory = &slot{city: directoryShard(hashOf(u.driver)), driver: u.driver}
 		}
 		return u.directory
@@ -147,7 +155,8 @@ func (f *Fleet) attempt(ctx context.Context, updates []*update) {
 		u.decide(freshAfter)
 	}
 	step(f.write, func(u *update) *slot {
-		// An empty slot is taken too if another node may be about to fill it.
+		// The former city's record is written even if it is missing, when the directory says that the
+		// driver works there: another node may be about to create it, and must then conflict.
 		if u.former == nil || u.former.record == "" && u.directory.state.vehicle == "" {
 			return nil
 		}
@@ -173,27 +182,28 @@ func (f *Fleet) attempt(ctx context.Context, updates []*update) {
 	}
 }
 
-func (u *update) lost() bool {
-	return u.here.lost || u.directory != nil && u.directory.lost || u.former != nil && u.former.lost
+func (u *update) conflicted() bool {
+	return u.here.conflicted || u.directory != nil && u.directory.conflicted || u.former != nil && u.former.conflicted
 }
 
-// follows reports whether the city only follows a trip that has left it.
-func (u *update) follows() bool {
+// followsTrip reports whether the driver now works in another city, and this one only tracks
+// their position for a trip that began here.
+func (u *update) followsTrip() bool {
 	return u.onlyBeats && u.onTrip && u.here.state.city != "" && u.here.state.city != u.city
 }
 
-// stays reports whether the directory can be left alone. Its entry is renewed a few
-// times before it would be forgotten, each driver's at a moment of its own.
-func (f *Fleet) stays(u *update) bool {
+// directoryIsCurrent reports whether the update can skip the directory. An entry is renewed
+// four times in the retention period, at moments that differ from driver to driver.
+func (f *Fleet) directoryIsCurrent(u *update) bool {
 	known := &u.here.state
-	period, offset := micros(f.memory.Microseconds()/4), micros(hashOf(u.driver))
+	period, offset := micros(f.retention.Microseconds()/4), micros(hashOf(u.driver))
 	return u.onlyBeats && known.city == u.city && known.vehicle != "" && (known.heard+offset)/period >= (u.reports[0].heard+offset)/period
 }
 
 // decide works out the driver's next state from the records that were read.
 func (u *update) decide(freshAfter micros) {
 	known := u.here.state
-	if u.former != nil { // of copies that are equally new, that of the driver's own city is whole
+	if u.former != nil { // first, so that it wins a tie: only the driver's own city stores the vehicle type
 		known = u.former.state
 		known.merge(u.directory.state)
 		known.merge(u.here.state)
@@ -201,11 +211,11 @@ func (u *update) decide(freshAfter micros) {
 		known.merge(u.directory.state)
 	}
 	u.next = known
-	slices.SortStableFunc(u.reports, byStamp)
+	slices.SortStableFunc(u.reports, byRecorded)
 	for _, r := range u.reports {
 		u.next.apply(r)
 	}
-	if u.follows() {
+	if u.followsTrip() {
 		u.next.presence = known.presence
 	}
 	working := func(s *state) bool { return s.vehicle != "" && s.city == u.city && s.asOf > freshAfter }
