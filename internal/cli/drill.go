@@ -117,7 +117,7 @@ func (a *app) drillLive(ctx context.Context, d drill.Drill, flags drillFlags) (_
 	}
 	defer d.Cluster.Close()
 	var realCities []string
-	if d.Site, realCities, err = drill.Survey(ctx, d.Cluster); err != nil {
+	if d.Site, realCities, err = drill.Inspect(ctx, d.Cluster); err != nil {
 		return nil, err
 	}
 	if err := a.placeDrill(&d); err != nil {
@@ -159,7 +159,7 @@ func (a *app) drillLocal(ctx context.Context, d drill.Drill, _ drillFlags) (*his
 	if err != nil {
 		return nil, err
 	}
-	d.Cluster, d.Saboteur = c.Cluster, c
+	d.Cluster, d.FaultInjector = c.Cluster, c
 	h, err := d.Run(ctx)
 	return h, errors.Join(err, c.Stop())
 }

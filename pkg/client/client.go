@@ -102,7 +102,7 @@ type router struct {
 	plaintext   bool
 	once        bool
 	dialOptions []grpc.DialOption
-	survey      survey
+	owners      owners
 
 	mu         sync.Mutex
 	closed     bool
@@ -125,8 +125,8 @@ func (r *router) conn(address string) (*grpc.ClientConn, error) {
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig": [{"round_robin": {}}]}`),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(32 << 20)),
 		grpc.WithStaticStreamWindowSize(transport.StreamWindow), grpc.WithStaticConnWindowSize(transport.ConnWindow),
-		// By default gRPC sits in a black hole for half an hour, and waits up to two
-		// minutes to reconnect.
+		// By default gRPC takes half an hour to notice a connection that drops every packet, and waits
+		// up to two minutes to reconnect.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},

@@ -61,9 +61,10 @@ func newError(err error) *Error {
 	return e
 }
 
-// after sums up the failures of a call, of which e is the latest.
+// after combines e with the earlier failures of the same call.
 func (e *Error) after(earlier *Error) *Error {
-	// A refusal for good settles what came before it, unless it is of the token.
+	// A final refusal is the call's outcome, whatever came before. A refusal of the token is not:
+	// an earlier attempt may still have taken effect.
 	if earlier == nil || e.Reason != "" && e.retryAfter() == 0 && e.Reason != Unauthenticated && e.Reason != PermissionDenied {
 		return e
 	}

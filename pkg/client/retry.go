@@ -24,7 +24,7 @@ const (
 	avoidFor       = 5 * time.Second
 )
 
-// reach is how far a call may go for an answer.
+// reach says which regions may answer a call.
 type reach int
 
 const (
@@ -64,7 +64,7 @@ func (r *router) Invoke(ctx context.Context, method string, req, res any, option
 		ctx, cancel = context.WithTimeout(ctx, defaultTimeout)
 		defer cancel()
 	}
-	failure := r.persist(ctx, reach, func(_ string, conn *grpc.ClientConn) error {
+	failure := r.retry(ctx, reach, func(_ string, conn *grpc.ClientConn) error {
 		if reach == once {
 			return conn.Invoke(ctx, method, req, res, options...)
 		}
@@ -79,10 +79,10 @@ func (r *router) Invoke(ctx context.Context, method string, req, res any, option
 	return failure
 }
 
-// persist makes attempts until one succeeds, one is refused for good or ctx ends.
+// retry makes attempts until one succeeds, one is refused for good or ctx ends.
 // It goes to the owner if it is told where that is, else to the next region, and
 // pauses only when it has tried them all.
-func (r *router) persist(ctx context.Context, reach reach, attempt func(address string, conn *grpc.ClientConn) error) *Error {
+func (r *router) retry(ctx context.Context, reach reach, attempt func(address string, conn *grpc.ClientConn) error) *Error {
 	var (
 		last  *Error
 		tried []string      // since the last pause

@@ -34,23 +34,23 @@ type stream struct {
 
 	request any
 	current *attachment
-	last    watched      // what the caller was last given, if this is a watch
+	last    watchMessage // what the caller was last given, if this is a watch
 	city    string       // of the watch
 	epoch   atomic.Int32 // the highest under which it has been watched
 }
 
-// attachment is a stream's stay at one address.
+// attachment is one gRPC stream to one address. A stream goes through several.
 type attachment struct {
 	grpc.ClientStream
-	address string
-	detach  context.CancelFunc
-	first   proto.Message
-	stale   atomic.Bool
-	better  chan *attachment // holds its successor, if a scout found one; nil without a scout
+	address     string
+	detach      context.CancelFunc
+	first       proto.Message
+	stale       atomic.Bool
+	replacement chan *attachment // filled by seekOwner; nil if that is not running
 }
 
-// attach opens the stream at an address, and awaits a first message like blank. It
-// gives that wait up when waiting ends.
+// attach opens the stream at an address, and waits for a first message of blank's type. The
+// waiting context bounds that wait, but not the stream.
 func (s *stream) attach(waiting context.Context, address string, conn *grpc.ClientConn, request any, blank proto.Message) (_ *attachment, err error) {
 	ctx, detach := context.WithCancel(s.ctx)
 	defer context.AfterFunc(waiting, detach)()
@@ -80,8 +80,8 @@ func (s *stream) RecvMsg(into any) error {
 		switch m := into.(type) {
 		case *onecabv1.WatchEventsResponse:
 			s.request = &onecabv1.WatchEventsRequest{Cursor: m.GetCursor()}
-		case watched:
-			if s.follow(m); !s.isNews(m) {
+		case watchMessage:
+			if s.track(m); !s.shouldDeliver(m) {
 				continue
 			}
 		}
@@ -97,7 +97,7 @@ func (s *stream) receive(m proto.Message) error {
 		}
 		s.current.detach()
 		select {
-		case s.current = <-s.current.better:
+		case s.current = <-s.current.replacement:
 			overwrite(m, s.current.first)
 			return nil
 		default:
@@ -108,8 +108,8 @@ func (s *stream) receive(m proto.Message) error {
 		}
 		s.current = nil
 	}
-	failure := s.router.persist(s.ctx, s.router.reachOf(s.request), func(address string, conn *grpc.ClientConn) (err error) {
-		if s.deposed(address) {
+	failure := s.router.retry(s.ctx, s.router.reachOf(s.request), func(address string, conn *grpc.ClientConn) (err error) {
+		if s.isFormerOwner(address) {
 			return apierror.New(apierror.Unavailable, address+" has yet to learn who owns "+s.city)
 		}
 		s.current, err = s.attach(s.ctx, address, conn, s.request, m)

@@ -9,19 +9,20 @@ import (
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-// maxScoutPause bounds the back-off of a watch that finds no region with the owner's view.
-const maxScoutPause = 8 * time.Second
+// maxSeekPause bounds the back-off of a watch that finds only stale copies.
+const maxSeekPause = 8 * time.Second
 
-// watched is a message of WatchBooking or WatchDriver.
-type watched interface {
+// watchMessage is a message of WatchBooking or WatchDriver.
+type watchMessage interface {
 	proto.Message
 	GetBooking() *onecabv1.Booking
 	GetStale() bool
 }
 
-// isNews reports whether the caller should get a message. Of an older copy only its
-// staleness is news, so m then becomes the last message, marked stale.
-func (s *stream) isNews(m watched) bool {
+// shouldDeliver reports whether the caller should get a message. A watch never goes back to an
+// older version. But the caller should learn that it has become stale, so the first stale,
+// older message is replaced in m by the last one delivered, marked stale.
+func (s *stream) shouldDeliver(m watchMessage) bool {
 	if s.last != nil && older(m, s.last) {
 		if !m.GetStale() || s.last.GetStale() {
 			return false
@@ -37,21 +38,22 @@ func (s *stream) isNews(m watched) bool {
 	return true
 }
 
-func older(next, last watched) bool {
+func older(next, last watchMessage) bool {
 	a, b := next.GetBooking(), last.GetBooking()
 	if _, ofDriver := next.(*onecabv1.WatchDriverResponse); ofDriver && next.GetStale() {
-		// Offers have no order, so a copy must prove that it is newer.
+		// Revisions of different bookings cannot be compared, so a stale message counts only if it is
+		// a later revision of the same booking.
 		return a.GetId() != b.GetId() || a.GetRevision() <= b.GetRevision()
 	}
-	// The owner's word on a driver always counts: it may be of another ride, or of none.
+	// A driver's message from the owner is never older: it may be about another ride, or none.
 	_, ofBooking := next.(*onecabv1.WatchBookingResponse)
 	return ofBooking && a.GetRevision() < b.GetRevision()
 }
 
-// follow notes a watch's message, and sees that a scout looks after its attachment.
-func (s *stream) follow(m watched) {
+// track notes whether a watch is stale, and starts seekOwner once for each attachment.
+func (s *stream) track(m watchMessage) {
 	a := s.current
-	if a.stale.Store(m.GetStale()); a.better != nil || s.router.once {
+	if a.stale.Store(m.GetStale()); a.replacement != nil || s.router.once {
 		return
 	}
 	if driver, ok := s.request.(*onecabv1.WatchDriverRequest); ok {
@@ -59,26 +61,26 @@ func (s *stream) follow(m watched) {
 	} else {
 		s.city = m.GetBooking().GetCityId()
 	}
-	a.better = make(chan *attachment, 1)
-	go s.scout(a, s.city, s.request)
+	a.replacement = make(chan *attachment, 1)
+	go s.seekOwner(a, s.city, s.request)
 }
 
-// scout finds a successor for an attachment that is stale, or whose region lost the
-// city unawares. Only other regions can tell of that.
-func (s *stream) scout(a *attachment, city string, request any) {
+// seekOwner replaces an attachment when it is stale, or when its region has lost the city
+// without knowing. Only the other regions can reveal that, so it keeps asking them.
+func (s *stream) seekOwner(a *attachment, city string, request any) {
 	var (
-		ctx, survey = a.Context(), &s.router.survey
+		ctx, owners = a.Context(), &s.router.owners
 		backoff     time.Duration
 		notBefore   time.Time
 		tried       int32 // the epoch that the back-off is for
 	)
-	for pause(ctx, surveyEvery/2) {
+	for pause(ctx, ownersMaxAge/2) {
 		if len(s.router.addresses) == 1 && !a.stale.Load() && a.address == s.router.addresses[0] {
 			continue // there is nobody else to ask
 		}
-		s.router.refreshSurvey()
-		epoch, addresses := survey.latest(city)
-		if !survey.behind(a.address, city, epoch) && !a.stale.Load() {
+		s.router.refreshOwners()
+		epoch, addresses := owners.latest(city)
+		if !owners.behind(a.address, city, epoch) && !a.stale.Load() {
 			s.epoch.Store(epoch)
 			continue
 		}
@@ -88,43 +90,43 @@ func (s *stream) scout(a *attachment, city string, request any) {
 			continue
 		}
 		for _, address := range addresses {
-			if next := s.try(a, address, request); next != nil {
+			if next := s.attachIfCurrent(a, address, request); next != nil {
 				s.epoch.Store(epoch)
-				a.better <- next
+				a.replacement <- next
 				a.detach()
 				return
 			}
 		}
-		backoff = min(2*backoff+surveyEvery, maxScoutPause)
+		backoff = min(2*backoff+ownersMaxAge, maxSeekPause)
 		notBefore = time.Now().Add(backoff)
 	}
 }
 
-// try returns an attachment at another address, if that has the owner's view.
-func (s *stream) try(from *attachment, address string, request any) *attachment {
+// attachIfCurrent opens the watch at another address, and returns nil if it is stale there.
+func (s *stream) attachIfCurrent(from *attachment, address string, request any) *attachment {
 	conn, err := s.router.conn(address)
 	if err != nil || address == from.address {
 		return nil
 	}
-	waiting, cancel := context.WithTimeout(from.Context(), surveyTimeout)
+	waiting, cancel := context.WithTimeout(from.Context(), askTimeout)
 	defer cancel()
 	next, err := s.attach(waiting, address, conn, request, from.first)
 	if err != nil {
 		return nil
 	}
-	if next.first.(watched).GetStale() || waiting.Err() != nil {
+	if next.first.(watchMessage).GetStale() || waiting.Err() != nil {
 		next.detach()
 		return nil
 	}
 	return next
 }
 
-// deposed reports whether going to an address would take a watch back to a former owner.
-func (s *stream) deposed(address string) bool {
-	behind := func() bool { return s.router.survey.behind(address, s.city, s.epoch.Load()) }
+// isFormerOwner reports whether going to an address would take a watch back to a former owner.
+func (s *stream) isFormerOwner(address string) bool {
+	behind := func() bool { return s.router.owners.behind(address, s.city, s.epoch.Load()) }
 	if !behind() {
 		return false
 	}
-	s.router.refreshSurvey()
+	s.router.refreshOwners()
 	return behind()
 }

@@ -66,7 +66,7 @@ func TestANewRegionJoins(t *testing.T) {
 	c.awaitTrimmed(india, europe)
 
 	c.AddRegion()
-	c.Node(india).AwaitAlarm(health.AlarmStranger, america)
+	c.Node(india).AwaitAlarm(health.AlarmUnknownPeer, america)
 	require.Contains(t, c.refused("city", "move", "bom", "--to", america), "us-east-1")
 	c.restart(india, europe)
 	c.awaitCopy(america, trip.Booking)

@@ -16,15 +16,15 @@ import (
 func normalize(polygons orb.MultiPolygon) {
 	for _, polygon := range polygons {
 		for i, ring := range polygon {
-			polygon[i] = leastSpelling(ring)
+			polygon[i] = canonicalRing(ring)
 		}
 		slices.SortFunc(polygon[1:], compareRings)
 	}
 	slices.SortFunc(polygons, func(a, b orb.Polygon) int { return slices.CompareFunc(a, b, compareRings) })
 }
 
-// leastSpelling returns the first, in sort order, of the ways to walk an open ring.
-func leastSpelling(ring orb.Ring) orb.Ring {
+// canonicalRing returns the first, in sort order, of the ways to walk an open ring.
+func canonicalRing(ring orb.Ring) orb.Ring {
 	forward := leastRotation(ring)
 	slices.Reverse(ring)
 	return slices.MinFunc([]orb.Ring{forward, leastRotation(ring)}, compareRings)

@@ -29,8 +29,8 @@ func InUTF8(data []byte) []byte {
 type document struct {
 	*json.Decoder
 	polygons orb.MultiPolygon
-	// passedOver describes the last geometry that had no area.
-	passedOver string
+	// lastSkipped describes the last geometry that had no area.
+	lastSkipped string
 }
 
 // decode returns the checked polygons of a document, their rings left open.
@@ -44,7 +44,7 @@ func decode(data []byte) (orb.MultiPolygon, error) {
 		return nil, err
 	}
 	if len(d.polygons) == 0 {
-		return nil, fmt.Errorf("encloses no area: it needs a Polygon or a MultiPolygon, and has %s", cmp.Or(d.passedOver, "no geometry"))
+		return nil, fmt.Errorf("encloses no area: it needs a Polygon or a MultiPolygon, and has %s", cmp.Or(d.lastSkipped, "no geometry"))
 	}
 	return d.polygons, nil
 }
@@ -107,7 +107,7 @@ func (d *document) add(kind string, coordinates *json.Decoder) (err error) {
 		if polygon != nil {
 			d.polygons = append(d.polygons, polygon)
 		} else {
-			d.passedOver = "a polygon without three corners that are not in line"
+			d.lastSkipped = "a polygon without three corners that are not in line"
 		}
 		return err
 	}
@@ -115,7 +115,7 @@ func (d *document) add(kind string, coordinates *json.Decoder) (err error) {
 	switch kind {
 	case "FeatureCollection", "Feature", "GeometryCollection":
 	case "Point", "MultiPoint", "LineString", "MultiLineString":
-		d.passedOver = "a " + kind
+		d.lastSkipped = "a " + kind
 	case "MultiPolygon":
 		nesting, err = "["+nesting+"]", each(coordinates, "polygon", addPolygon)
 	case "Polygon":

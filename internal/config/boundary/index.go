@@ -51,7 +51,7 @@ func newIndex(polygons orb.MultiPolygon, bound orb.Bound) index {
 		edges, rise = edges+1, rise+e.high.Lat()-e.low.Lat()
 	}
 
-	// Small islands far apart rise little, yet must not ask for countless bands.
+	// Small islands that are far apart would otherwise need a huge number of thin bands.
 	rise = max(rise, bound.Top()-bound.Bottom(), minRise)
 	x := index{south: bound.Bottom(), bandsPerDegree: edgeCopies * edges / rise}
 	x.bands = make([][]edge, x.band(bound.Top())+1)

@@ -31,7 +31,7 @@ func (b *Boundary) probe(other *Boundary) (_ orb.Point, found bool) {
 		for i, to := range cuts[1:] {
 			along := (cuts[i] + to) / 2
 			for _, aside := range []float64{scale, -scale} {
-				if p := (orb.Point{e.low[0] + along*dx - aside*dy, e.low[1] + along*dy + aside*dx}); other.surrounds(p) && b.surrounds(p) {
+				if p := (orb.Point{e.low[0] + along*dx - aside*dy, e.low[1] + along*dy + aside*dx}); other.containsWithMargin(p) && b.containsWithMargin(p) {
 					return p, true
 				}
 			}
@@ -40,8 +40,9 @@ func (b *Boundary) probe(other *Boundary) (_ orb.Point, found bool) {
 	return orb.Point{}, false
 }
 
-// surrounds is Contains with room to spare, which no point of a sliver has in both boundaries.
-func (b *Boundary) surrounds(p orb.Point) bool {
+// containsWithMargin is Contains for a point and its surroundings. No point of a sliver passes
+// it for both boundaries.
+func (b *Boundary) containsWithMargin(p orb.Point) bool {
 	return b.Contains(p) && !slices.ContainsFunc(p.Bound().Pad(sliver/2).ToRing(), func(corner orb.Point) bool { return !b.Contains(corner) })
 }
 

@@ -56,7 +56,7 @@ func readRing(d *json.Decoder) (ring orb.Ring, err error) {
 		return nil, nil
 	}
 	for i, from := range ring {
-		// An edge from -180 to 180 is no crossing: it is how to span the globe.
+		// An edge from -180 to 180 does not cross the antimeridian: it is how GeoJSON spans the globe.
 		to := ring[(i+1)%len(ring)]
 		if span := math.Abs(to.Lon() - from.Lon()); span > 180 && span < 360 {
 			return nil, fmt.Errorf("the edge from %v to %v crosses the antimeridian: split the area into a MultiPolygon at longitude 180", from, to)

@@ -39,7 +39,7 @@ type Cut struct {
 	Delay time.Duration
 }
 
-// at returns the region across from one end, and what the cut is to that end.
+// at returns the region at the link's other end, and the fault as one end is to store it.
 func (cut Cut) at(end string) (peer string, fault onecabv1.LinkFault) {
 	peer, fault = cut.To, onecabv1.LinkFault_LINK_FAULT_DROP_OUTBOUND
 	if end == cut.To {

@@ -14,8 +14,8 @@ import (
 	"github.com/onecab/onecab/internal/core/booking"
 )
 
-// Hardly a town lies beyond these latitudes, while the Americas' east and India
-// land there when their longitudes are read as latitudes.
+// Hardly a town lies beyond these latitudes. But the east of the Americas, and India, end up
+// there if longitude and latitude are swapped.
 const southernmost, northernmost = -56, 71.5
 
 const nameRule = "%q must be up to 40 lower-case letters, digits and hyphens, starting with a letter"
@@ -49,8 +49,9 @@ func (t *Topology) checkCity(m *config.Mistakes, i int) {
 	m.Require(c.SearchRadiusMeters >= 0, at+"search_radius_meters", "must not be negative")
 }
 
-// takeShape reads the city's GeoJSON, which must be where it belongs and clear of others.
-func (c *City) takeShape(others []City) (err error) {
+// loadBoundary reads the city's GeoJSON, and checks its place and that it overlaps no other
+// city.
+func (c *City) loadBoundary(others []City) (err error) {
 	if c.shape, err = boundary.Parse(c.GeoJSON); err != nil {
 		return err
 	}

@@ -82,7 +82,7 @@ func Read(path string, read func(string) ([]byte, error)) (*Topology, error) {
 		t.checkCity(&m, i)
 		c := &t.Cities[i]
 		if c.GeoJSON, err = read(config.Beside(path, c.Boundary)); err == nil {
-			err = c.takeShape(t.Cities[:i])
+			err = c.loadBoundary(t.Cities[:i])
 		}
 		m.Require(err == nil, fmt.Sprintf("cities[%d].boundary", i), "%s: %v", c.Boundary, err)
 	}

@@ -101,8 +101,8 @@ func (r *run) place(n int64) *onecabv1.Point { return r.points[n%int64(len(r.poi
 
 var fare = &onecabv1.Money{CurrencyCode: "USD", AmountMinor: 1850}
 
-// request is a ride for a new rider with a new key. Both are scattered, as real
-// ones are: in order they would flatter every index.
+// request is a ride for a new rider with a new key. Both are scattered, as real ones are:
+// sequential ones would make every index look faster than it is.
 func (r *run) request(n int64) *onecabv1.BookRideRequest {
 	return &onecabv1.BookRideRequest{
 		RiderId: strconv.FormatUint(mathrand.Uint64(), 36) + "-" + r.name, IdempotencyKey: strconv.FormatUint(mathrand.Uint64(), 36),

@@ -46,7 +46,7 @@ func Run(ctx context.Context, c *cluster.Cluster, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	rides, err := brisk.rides(cities)
+	rides, err := storyPace.rides(cities)
 	if err != nil {
 		return err
 	}

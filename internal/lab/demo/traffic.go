@@ -18,10 +18,10 @@ import (
 type pace struct{ every, lasting, longest time.Duration }
 
 var (
-	// brisk ends with the story.
-	brisk = pace{every: 60 * time.Millisecond, lasting: 9 * time.Second, longest: time.Second}
-	// leisurely keeps some fifty rides on each city's map.
-	leisurely = pace{every: time.Second, lasting: time.Hour, longest: 100 * time.Second}
+	// storyPace is for the rides that run during the demo, and end with it.
+	storyPace = pace{every: 60 * time.Millisecond, lasting: 9 * time.Second, longest: time.Second}
+	// backgroundPace keeps some fifty rides on each city's map.
+	backgroundPace = pace{every: time.Second, lasting: time.Hour, longest: 100 * time.Second}
 )
 
 // KeepBusy sends rides through a cluster of the default regions until ctx ends.
@@ -29,7 +29,7 @@ func KeepBusy(ctx context.Context, c *cluster.Cluster) error {
 	cities, err := c.Cities(ctx)
 	for err == nil && ctx.Err() == nil {
 		var rides []replay.Ride
-		if rides, err = leisurely.rides(cities); err == nil {
+		if rides, err = backgroundPace.rides(cities); err == nil {
 			err = replay.New(c, 1).Run(ctx, rides, func() {})
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/onecab/onecab/internal/lab/dbfault"
 )
 
-// mendTimeout bounds the undoing of a fault, which goes on though its caller gives up.
-const mendTimeout = 10 * time.Second
+// undoTimeout bounds the undoing of a fault, which goes on though its caller gives up.
+const undoTimeout = 10 * time.Second
 
 // database is one region's.
 type database struct {
@@ -51,7 +51,7 @@ func (c *Cluster) openDatabase(ctx context.Context, region string, faulty bool) 
 // HangDatabase freezes a region's connections to its database for good, and new
 // ones for a while.
 func (c *Cluster) HangDatabase(ctx context.Context, region string, lasts time.Duration) error {
-	return c.strike(ctx, region, lasts, func(_ context.Context, d database, on bool) error {
+	return c.injectFault(ctx, region, lasts, func(_ context.Context, d database, on bool) error {
 		if on {
 			d.proxy.Freeze()
 		} else {
@@ -63,14 +63,14 @@ func (c *Cluster) HangDatabase(ctx context.Context, region string, lasts time.Du
 
 // MakeReadOnly has a region's database refuse writes for a while.
 func (c *Cluster) MakeReadOnly(ctx context.Context, region string, lasts time.Duration) error {
-	return c.strike(ctx, region, lasts, func(ctx context.Context, d database, on bool) error {
+	return c.injectFault(ctx, region, lasts, func(ctx context.Context, d database, on bool) error {
 		return dbfault.SetReadOnly(ctx, d.url, on)
 	})
 }
 
 // ShiftClock puts the clock of a region's database ahead for a while.
 func (c *Cluster) ShiftClock(ctx context.Context, region string, by, lasts time.Duration) error {
-	return c.strike(ctx, region, lasts, func(ctx context.Context, d database, on bool) error {
+	return c.injectFault(ctx, region, lasts, func(ctx context.Context, d database, on bool) error {
 		if on {
 			return dbfault.ShiftClock(ctx, d.url, by)
 		}
@@ -78,8 +78,8 @@ func (c *Cluster) ShiftClock(ctx context.Context, region string, by, lasts time.
 	})
 }
 
-// strike turns a fault of a region's database on, and a while later off.
-func (c *Cluster) strike(ctx context.Context, region string, lasts time.Duration, turn func(ctx context.Context, d database, on bool) error) error {
+// injectFault turns a fault of a region's database on, and a while later off.
+func (c *Cluster) injectFault(ctx context.Context, region string, lasts time.Duration, turn func(ctx context.Context, d database, on bool) error) error {
 	if err := c.Check(region); err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (c *Cluster) strike(ctx context.Context, region string, lasts time.Duration
 	if err == nil {
 		err = wake.Sleep(ctx, lasts)
 	}
-	mending, cancel := context.WithTimeout(context.WithoutCancel(ctx), mendTimeout)
+	undoing, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 	defer cancel()
-	return errors.Join(err, turn(mending, d, false))
+	return errors.Join(err, turn(undoing, d, false))
 }

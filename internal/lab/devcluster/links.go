@@ -25,10 +25,10 @@ var faultWords = map[onecabv1.LinkFault]string{
 func (c *Cluster) awaitLinks(ctx context.Context) error {
 	var missing []string
 	for {
-		statuses, _, _ := c.Status(ctx) // survey names those that did not answer
+		statuses, _, _ := c.Status(ctx) // describeLinks names those that did not answer
 		if ctx.Err() == nil {
 			var cuts []string
-			if cuts, missing = survey(c.Names, statuses); len(missing) == 0 {
+			if cuts, missing = describeLinks(c.Names, statuses); len(missing) == 0 {
 				for _, cut := range cuts {
 					c.sayf("%s", cut)
 				}
@@ -41,9 +41,9 @@ func (c *Cluster) awaitLinks(ctx context.Context) error {
 	}
 }
 
-// survey describes the links that are cut, and what else keeps the regions apart.
+// describeLinks describes the links that are cut, and what else keeps the regions apart.
 // One end is enough to store a cut, and the other then only finds its peer gone.
-func survey(regions []string, statuses map[string]*onecabv1.GetStatusResponse) (cuts, missing []string) {
+func describeLinks(regions []string, statuses map[string]*onecabv1.GetStatusResponse) (cuts, missing []string) {
 	cutAt := func(region, peer string) bool {
 		return slices.ContainsFunc(statuses[region].GetLinks(), func(l *onecabv1.Link) bool { return l.GetPeer() == peer && l.GetCutEndTime() != nil })
 	}

@@ -26,9 +26,9 @@ const (
 	crashPause = 2 * time.Second
 )
 
-// tunable are the settings that a dev node takes from the environment. The others
+// settingsFromEnvironment are the settings that a dev node takes from the environment. The others
 // could point it at somebody's real database, or off loopback.
-var tunable = []string{"ONECAB_LIMITS_", "ONECAB_DISPATCH_", "ONECAB_PAYMENTS_HOLD_MARGIN_PERCENT=", "ONECAB_PAYMENTS_CALLS_PER_SECOND=",
+var settingsFromEnvironment = []string{"ONECAB_LIMITS_", "ONECAB_DISPATCH_", "ONECAB_PAYMENTS_HOLD_MARGIN_PERCENT=", "ONECAB_PAYMENTS_CALLS_PER_SECOND=",
 	"ONECAB_LOG_RETENTION="}
 
 // supervised is one region's node.
@@ -47,7 +47,7 @@ func (n *supervised) run(ctx context.Context, died func(error)) {
 		if ctx.Err() != nil {
 			return
 		}
-		died(fmt.Errorf("%s stopped: %w: %s", n.region, err, n.lastWords()))
+		died(fmt.Errorf("%s stopped: %w: %s", n.region, err, n.lastLogLine()))
 		pause := crashPause
 		if wasReady {
 			pause = restartPause
@@ -72,7 +72,7 @@ func (n *supervised) runOnce(ctx context.Context) (wasReady bool, err error) {
 	cmd := exec.Command(self, "serve", "--config", n.settings)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "ONECAB_") && !slices.ContainsFunc(tunable, func(prefix string) bool { return strings.HasPrefix(v, prefix) })
+		return strings.HasPrefix(v, "ONECAB_") && !slices.ContainsFunc(settingsFromEnvironment, func(prefix string) bool { return strings.HasPrefix(v, prefix) })
 	})
 	process, err := child.Start(cmd, syscall.SIGKILL)
 	if err != nil {
@@ -108,8 +108,8 @@ func (n *supervised) runOnce(ctx context.Context) (wasReady bool, err error) {
 	return wasReady, cmp.Or(process.Err(), errors.New("exit status 0"))
 }
 
-// lastWords returns the last line of the node's log.
-func (n *supervised) lastWords() []byte {
+// lastLogLine returns the last line of the node's log.
+func (n *supervised) lastLogLine() []byte {
 	log, _ := os.ReadFile(n.Dir.Path(n.region + ".log"))
 	log = bytes.TrimSpace(log)
 	return log[bytes.LastIndexByte(log, '\n')+1:]

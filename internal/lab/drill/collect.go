@@ -54,7 +54,7 @@ func (r *run) collect(ctx context.Context) {
 // sweep reads the run's bookings in every region, and ends the open ones. They are
 // unsettled until all have ended, are paid for, and are the same everywhere.
 func (s scope) sweep(ctx context.Context) (stored map[string][]history.Booking, unsettled, unread error) {
-	lists, failures, _ := cluster.Ask(ctx, s.cluster.Names, patience, s.bookings)
+	lists, failures, _ := cluster.Ask(ctx, s.cluster.Names, waitLimit, s.bookings)
 	stored = map[string][]history.Booking{}
 	for region, bookings := range lists {
 		stored[region] = make([]history.Booking, len(bookings))

@@ -20,12 +20,12 @@ import (
 
 const (
 	sampleEvery = 250 * time.Millisecond
-	// patience bounds each wait for the cluster that the plan does not.
-	patience = 20 * time.Second
+	// waitLimit bounds each wait for the cluster that the plan does not.
+	waitLimit = 20 * time.Second
 )
 
-// Saboteur breaks a part of a throwaway cluster, and returns once it has mended it.
-type Saboteur interface {
+// FaultInjector breaks a part of a throwaway cluster, and returns once it has undone that.
+type FaultInjector interface {
 	KillNode(ctx context.Context, region string, downFor time.Duration) error
 	LoseRedis(ctx context.Context, region string, downFor time.Duration) error
 	RestartDatabase(ctx context.Context, downFor time.Duration) error
@@ -40,8 +40,8 @@ type Drill struct {
 	Site    plan.Site
 	Plan    plan.Plan
 	Seed    uint64
-	// Saboteur is set on a local site.
-	Saboteur Saboteur
+	// FaultInjector is set on a local site.
+	FaultInjector FaultInjector
 	// AbortBelow is the least share of real cities' bookings that must succeed.
 	AbortBelow float64
 	// GuardArgs make this program run [Guard]. A local site needs none.
@@ -49,8 +49,8 @@ type Drill struct {
 	Say       func(format string, args ...any)
 }
 
-// Survey returns a running cluster as a site, and its real cities.
-func Survey(ctx context.Context, c *cluster.Cluster) (site plan.Site, realCities []string, err error) {
+// Inspect returns a running cluster as a site, and its real cities.
+func Inspect(ctx context.Context, c *cluster.Cluster) (site plan.Site, realCities []string, err error) {
 	site = plan.Site{Regions: c.Names, Owners: map[string]string{}}
 	cities, err := c.Cities(ctx)
 	for _, city := range cities {
@@ -91,7 +91,7 @@ func (d Drill) Run(ctx context.Context) (_ *history.History, err error) {
 	r.Began = time.Now()
 	r.scope = scope{File: d.Cluster.File, Plan: d.Plan, Run: r.Run, Began: r.Began, Owners: r.Owners, cluster: d.Cluster}
 	if !d.Site.Local {
-		dismiss, failed := r.scope.postGuard(d.GuardArgs)
+		dismiss, failed := r.scope.startGuard(d.GuardArgs)
 		if failed != nil {
 			return nil, fmt.Errorf("start the guard: %w", failed)
 		}
@@ -135,9 +135,9 @@ func (r *run) play(ctx context.Context, people *traffic.Traffic) {
 		r.say("Stopping early: %v", context.Cause(playing))
 		r.note(r.scope.restoreLinks(context.WithoutCancel(ctx)))
 	}
-	for latest := (spell{r.now(), r.now()}); !r.drill.Site.Local || ctx.Err() == nil; {
+	for latest := (troublePeriod{r.now(), r.now()}); !r.drill.Site.Local || ctx.Err() == nil; {
 		if r.observe(context.WithoutCancel(ctx), abort); r.trouble != "" || r.alarmed() {
-			latest.troubled(r.now())
+			latest.extend(r.now())
 		}
 		if latest.outlasts(r.Plan.Expect.HealWithin, r.now()) {
 			r.note(fmt.Errorf("the drill gave up on a cluster that had been in trouble since %s", history.Seconds(latest.began)))
@@ -165,10 +165,10 @@ func (r *run) note(problem error) {
 	}
 }
 
-// retry repeats an attempt until it succeeds or patience has run out.
+// retry repeats an attempt until it succeeds or waitLimit has passed.
 func retry(ctx context.Context, attempt func(context.Context) error) error {
-	for giveUp := time.Now().Add(patience); ; {
-		bounded, cancel := context.WithTimeout(ctx, patience)
+	for giveUp := time.Now().Add(waitLimit); ; {
+		bounded, cancel := context.WithTimeout(ctx, waitLimit)
 		err := attempt(bounded)
 		cancel()
 		if err == nil || time.Now().After(giveUp) || wake.Sleep(ctx, sampleEvery) != nil {

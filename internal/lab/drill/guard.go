@@ -12,9 +12,9 @@ import (
 	"github.com/onecab/onecab/internal/config/cluster"
 )
 
-// postGuard starts a process that outlives this one only to clean up after it. The
-// scope holds tokens, so it goes by a pipe, whose closing then tells of our death.
-func (s scope) postGuard(args []string) (dismiss func(), err error) {
+// startGuard starts a process that cleans up if this one is killed. The scope holds tokens, so
+// it is sent through a pipe. That pipe closes when this process dies, which wakes the guard.
+func (s scope) startGuard(args []string) (dismiss func(), err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err

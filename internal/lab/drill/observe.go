@@ -51,7 +51,7 @@ func (r *run) alarmed() bool {
 func (r *run) sample(answers statuses) history.Sample {
 	s := history.Sample{At: r.now(), Regions: map[string]history.Status{}}
 	for region, answer := range answers {
-		status := history.Status{Unjudged: int(answer.GetUnjudgedBookings()), Blind: answer.GetCountsUnknown(), Owners: map[string]string{}}
+		status := history.Status{Unjudged: int(answer.GetUnjudgedBookings()), CountsUnknown: answer.GetCountsUnknown(), Owners: map[string]string{}}
 		for _, alarm := range answer.GetAlarms() {
 			if !slices.Contains(status.Alarms, alarm.GetKind()) {
 				status.Alarms = append(status.Alarms, alarm.GetKind())

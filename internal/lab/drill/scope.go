@@ -93,8 +93,8 @@ func (s scope) bookings(ctx context.Context, region string) (all []*onecabv1.Boo
 	return all, nil
 }
 
-// endRides cancels or completes those of some bookings that are open. If there were
-// any it names one, since even a success calls for another look.
+// endRides cancels or completes the bookings that are still open. If there were any, its error
+// names one even when all went well, so that the caller checks again.
 func (s scope) endRides(ctx context.Context, region string, bookings []*onecabv1.Booking) error {
 	var failed, open error
 	for _, b := range bookings {

@@ -33,19 +33,19 @@ func (r *run) perform(ctx context.Context, step plan.Step) (e history.Event) {
 	case plan.Move, plan.Failover:
 		e.Former, e.Evidence, err = r.move(ctx, step)
 	case plan.KillNode:
-		e.Evidence, err = "the node died, and a new one answers", r.drill.Saboteur.KillNode(ctx, step.Region, step.For)
+		e.Evidence, err = "the node died, and a new one answers", r.drill.FaultInjector.KillNode(ctx, step.Region, step.For)
 	case plan.LoseRedis:
-		e.Evidence, err = "the server died, and an empty one is ready", r.drill.Saboteur.LoseRedis(ctx, step.Region, step.For)
+		e.Evidence, err = "the server died, and an empty one is ready", r.drill.FaultInjector.LoseRedis(ctx, step.Region, step.For)
 	case plan.RestartDatabase:
-		e.Evidence, err = "the server died, and has recovered", r.drill.Saboteur.RestartDatabase(ctx, step.For)
+		e.Evidence, err = "the server died, and has recovered", r.drill.FaultInjector.RestartDatabase(ctx, step.For)
 	case plan.HangDatabase:
-		e.Evidence, err = "its connections are frozen for good, and new ones work", r.drill.Saboteur.HangDatabase(ctx, step.Region, step.For)
+		e.Evidence, err = "its connections are frozen for good, and new ones work", r.drill.FaultInjector.HangDatabase(ctx, step.Region, step.For)
 	case plan.ReadOnlyDatabase:
-		e.Evidence, err = "its sessions ended, and those that followed were read-only", r.drill.Saboteur.MakeReadOnly(ctx, step.Region, step.For)
+		e.Evidence, err = "its sessions ended, and those that followed were read-only", r.drill.FaultInjector.MakeReadOnly(ctx, step.Region, step.For)
 	case plan.WrongClock:
-		e.Evidence, err = "the clock stepped ahead, and back", r.drill.Saboteur.ShiftClock(ctx, step.Region, step.By, step.For)
+		e.Evidence, err = "the clock stepped ahead, and back", r.drill.FaultInjector.ShiftClock(ctx, step.Region, step.By, step.For)
 	default:
-		e.Evidence, err = r.spoilLinks(ctx, step)
+		e.Evidence, err = r.breakLinks(ctx, step)
 	}
 	if e.End, e.TookHold = r.now(), err == nil; err != nil {
 		e.Evidence = err.Error()
@@ -74,15 +74,16 @@ func (r *run) move(ctx context.Context, step plan.Step) (former, evidence string
 	return former, fmt.Sprintf("%s owns %s at epoch %d", res.GetAfter().GetOwnerRegion(), city, res.GetAfter().GetEpoch()), err
 }
 
-// spoilLinks leaves it to the regions to end the fault, and waits until they have.
-func (r *run) spoilLinks(ctx context.Context, step plan.Step) (evidence string, err error) {
+// breakLinks leaves it to the regions to end the fault, and waits until they have.
+func (r *run) breakLinks(ctx context.Context, step plan.Step) (evidence string, err error) {
 	links := step.Links(r.Regions)
 	proofs := make([]string, len(links))
 	var group errgroup.Group
 	for i, link := range links {
 		group.Go(func() error {
 			cut := cluster.Cut{From: link[0], To: link[1], For: step.For, OneWay: step.Do == plan.CutOneWay, Delay: step.By}
-			// A cut that is still on its way must not overtake the restoring of an abort.
+			// An aborted drill restores its links. A cut must not arrive after that, so it is not
+			// cancelled.
 			_, err := r.drill.Cluster.Tell(context.WithoutCancel(ctx), cut)
 			if err != nil {
 				return err

@@ -26,7 +26,7 @@ func (f *fleet) work(d *driver) {
 			f.update(d, func() { d.driving, d.at = false, news.GetOffer().GetDropoff() })
 		}
 	}
-	f.note(err)
+	f.countError(err)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(f.shift), goodbyeTime)
 	defer cancel()
 	_, _ = f.api.GoOffline(ctx, &onecabv1.GoOfflineRequest{DriverId: d.id, CityId: f.city}) // else the driver times out
@@ -37,11 +37,11 @@ func (f *fleet) drive(d *driver, offer *onecabv1.Offer) {
 	ctx := context.WithoutCancel(f.shift)
 	accepted, err := f.api.AcceptOffer(ctx, &onecabv1.AcceptOfferRequest{BookingId: offer.GetBookingId(), DriverId: d.id, OfferId: offer.GetId()})
 	if err == nil {
-		err = f.carryOn(ctx, d, accepted.GetBooking())
+		err = f.finishRide(ctx, d, accepted.GetBooking())
 	}
 	// Heartbeats keep the ride this driver's, so nobody else would ever end it.
 	for ; err != nil; err = f.resume(ctx, d) {
-		if f.note(err); errors.Is(err, client.OfferNotCurrent) || wake.Sleep(f.shift, checkEvery) != nil {
+		if f.countError(err); errors.Is(err, client.OfferNotCurrent) || wake.Sleep(f.shift, checkEvery) != nil {
 			return
 		}
 	}
@@ -57,11 +57,11 @@ func (f *fleet) resume(ctx context.Context, d *driver) error {
 	if err != nil {
 		return err
 	}
-	return f.carryOn(ctx, d, res.GetBooking())
+	return f.finishRide(ctx, d, res.GetBooking())
 }
 
-// carryOn takes the steps that are left of a ride.
-func (f *fleet) carryOn(ctx context.Context, d *driver, b *onecabv1.Booking) error {
+// finishRide takes the steps that are left of a ride.
+func (f *fleet) finishRide(ctx context.Context, d *driver, b *onecabv1.Booking) error {
 	id, p := b.GetId(), cmp.Or(f.progressOf(b.GetRiderId()), &progress{})
 	switch b.GetState() {
 	case booking.Assigned:

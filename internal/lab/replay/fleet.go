@@ -25,7 +25,7 @@ const (
 // fleet is one city's simulated drivers. It grows with demand: for each rider an
 // idle driver cruises over, and the dispatcher picks whoever is nearest.
 type fleet struct {
-	*Simulation
+	*Runner
 	shift context.Context
 	city  string
 	api   *client.Client
@@ -41,8 +41,8 @@ type driver struct {
 	summoned, driving bool
 }
 
-func (s *Simulation) newFleet(shift context.Context, city *onecabv1.City) *fleet {
-	f := &fleet{Simulation: s, shift: shift, city: city.GetId(), api: s.cluster.Backend(city.GetOwnerRegion()), idle: map[*driver]struct{}{}}
+func (s *Runner) newFleet(shift context.Context, city *onecabv1.City) *fleet {
+	f := &fleet{Runner: s, shift: shift, city: city.GetId(), api: s.cluster.Backend(city.GetOwnerRegion()), idle: map[*driver]struct{}{}}
 	s.drivers.Go(func() {
 		for wake.Sleep(shift, heartbeatEvery) == nil {
 			f.heartbeatAll()
@@ -67,7 +67,7 @@ func (f *fleet) summon(ctx context.Context, to *onecabv1.Point) (d *driver) {
 	beat := f.heartbeat(d)
 	f.mu.Unlock()
 	_, err := f.api.Heartbeat(ctx, beat)
-	f.note(err)
+	f.countError(err)
 	return d
 }
 
@@ -100,6 +100,6 @@ func (f *fleet) heartbeatAll() {
 	f.mu.Unlock()
 	for batch := range slices.Chunk(beats, heartbeatBatch) {
 		_, err := f.api.BatchHeartbeat(f.shift, &onecabv1.BatchHeartbeatRequest{Heartbeats: batch})
-		f.note(err)
+		f.countError(err)
 	}
 }

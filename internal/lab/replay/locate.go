@@ -26,13 +26,13 @@ const (
 // locator asks the cluster only about the points that the outlines leave open.
 type locator struct {
 	cluster  *cluster.Cluster
-	outlines atlas
+	outlines outlines
 	// Some cities publish only the centres of their districts, so points repeat.
 	asked map[orb.Point]*string
 }
 
 func newLocator(ctx context.Context, c *cluster.Cluster, cities []*onecabv1.City) *locator {
-	return &locator{cluster: c, outlines: fetchAtlas(ctx, c.Any(), cities), asked: map[orb.Point]*string{}}
+	return &locator{cluster: c, outlines: fetchOutlines(ctx, c.Any(), cities), asked: map[orb.Point]*string{}}
 }
 
 // locate returns the ID of the city that each trip starts in, or "".
@@ -42,7 +42,7 @@ func (l *locator) locate(ctx context.Context, trips []tripfile.Trip) ([]*string,
 	}
 	located := make([]*string, len(trips))
 	group, asking := errgroup.WithContext(ctx)
-	group.SetLimit(flatOut)
+	group.SetLimit(unpacedConcurrency)
 	for i := 0; i < len(trips) && asking.Err() == nil; i++ {
 		p := trips[i].Pickup
 		if id, sure := l.outlines.locate(p); sure {
@@ -76,16 +76,16 @@ func resolve(ctx context.Context, api *client.Client, p orb.Point) (city string,
 	return res.GetCities()[0].GetId(), nil
 }
 
-// atlas is every city's outline, vertex for vertex as the server has it.
-type atlas []outline
+// outlines is every city's outline, vertex for vertex as the server has it.
+type outlines []outline
 
 type outline struct {
 	*boundary.Boundary
 	city string
 }
 
-// fetchAtlas returns nil unless it gets every outline; a backend's token gets none.
-func fetchAtlas(ctx context.Context, api *client.Client, cities []*onecabv1.City) (a atlas) {
+// fetchOutlines returns nil unless it gets every outline; a backend's token gets none.
+func fetchOutlines(ctx context.Context, api *client.Client, cities []*onecabv1.City) (a outlines) {
 	for _, city := range cities {
 		ctx, cancel := context.WithTimeout(ctx, outlineTimeout)
 		res, err := api.GetCityMap(ctx, &onecabv1.GetCityMapRequest{CityId: city.GetId()})
@@ -102,7 +102,7 @@ func fetchAtlas(ctx context.Context, api *client.Client, cities []*onecabv1.City
 }
 
 // locate is not sure of a point in two cities: which of them gets it is up to the server.
-func (a atlas) locate(p orb.Point) (city string, sure bool) {
+func (a outlines) locate(p orb.Point) (city string, sure bool) {
 	for _, o := range a {
 		if o.Contains(p) {
 			if city != "" {

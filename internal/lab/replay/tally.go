@@ -26,7 +26,7 @@ type Tally struct {
 }
 
 // Tally reads the run's bookings back. Call it after Run.
-func (s *Simulation) Tally(ctx context.Context) (Tally, error) {
+func (s *Runner) Tally(ctx context.Context) (Tally, error) {
 	t := Tally{Unfinished: map[string]int{}, Errors: maps.Clone(s.errors)}
 	bookingsOf := make([]uint8, s.riders) // by number, as a month has millions of riders
 	for city, f := range s.fleets {

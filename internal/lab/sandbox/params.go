@@ -27,7 +27,8 @@ func (p *params) refuse(code, name, message string) {
 	}
 }
 
-// allow refuses all other parameters: to ignore one would pass for supporting it.
+// allow refuses all other parameters, so that a test cannot take an ignored one for a
+// supported one.
 func (p *params) allow(names ...string) {
 	for name := range p.form {
 		if !slices.Contains(names, name) {

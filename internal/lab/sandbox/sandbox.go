@@ -111,8 +111,8 @@ func (s *Sandbox) route(pattern string, op Op, decide endpoint) {
 		if r.Method == http.MethodPost {
 			call.Key = r.Header.Get("Idempotency-Key")
 		}
-		now, admitted := s.admit(op)
-		if w.Header().Set("Date", now.UTC().Format(http.TimeFormat)); !admitted {
+		now, allowed := s.rateLimit(op)
+		if w.Header().Set("Date", now.UTC().Format(http.TimeFormat)); !allowed {
 			rateLimited.write(w)
 			return
 		}

@@ -18,20 +18,20 @@ func (s *Sandbox) Traffic(op Op) Traffic {
 	return s.traffic[op]
 }
 
-// admit counts a request, and reports whether the rate limit lets it in.
-func (s *Sandbox) admit(op Op) (now time.Time, admitted bool) {
+// rateLimit counts a request, and reports whether the rate limit lets it in.
+func (s *Sandbox) rateLimit(op Op) (now time.Time, allowed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now, t := s.now(), s.traffic[op]
 	if t.second != now.Unix() {
 		t.second, t.inSecond = now.Unix(), 0
 	}
-	if admitted = s.options.CallsPerSecond == 0 || t.inSecond < s.options.CallsPerSecond; admitted {
+	if allowed = s.options.CallsPerSecond == 0 || t.inSecond < s.options.CallsPerSecond; allowed {
 		t.Admitted++
 		t.inSecond++
 	} else {
 		t.Refused++
 	}
 	s.traffic[op] = t
-	return now, admitted
+	return now, allowed
 }

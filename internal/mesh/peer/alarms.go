@@ -39,7 +39,7 @@ func (m *Mesh) Alarms() (alarms []*onecabv1.Alarm) {
 		}
 	}
 	for _, name := range m.Strangers() {
-		raise(health.AlarmStranger, name, "it calls with a peer's token, and is refused as the topology does not name it; stop it, or add it")
+		raise(health.AlarmUnknownPeer, name, "it calls with a peer's token, and is refused as the topology does not name it; stop it, or add it")
 	}
 	return alarms
 }

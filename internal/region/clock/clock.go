@@ -15,11 +15,11 @@ const (
 	MaxSkew = 2 * time.Second
 	// smallestStep is the least jump that is worth hiding.
 	smallestStep = time.Second
-	// slewShare makes a correction wear off by one second in twenty, so no deadline is
+	// slewRatio makes a correction wear off by one second in twenty, so no deadline is
 	// more than 5% off meanwhile.
-	slewShare = 20
-	// driftShare allows one part in a thousand between two healthy clocks' rates.
-	driftShare = 1000
+	slewRatio = 20
+	// driftRatio allows one part in a thousand between two healthy clocks' rates.
+	driftRatio = 1000
 )
 
 // Correction is what is added to the database's time to give the region's.
@@ -33,13 +33,13 @@ func (c Correction) Equal(other Correction) bool {
 	return c.Amount == other.Amount && c.Since.Equal(other.Since)
 }
 
-// left returns how much of the correction has not worn off at a time of the database's.
-func (c Correction) left(database time.Time) time.Duration {
-	worn := max(0, database.Sub(c.Since)/slewShare)
+// remaining returns how much of the correction has not worn off at a time of the database's.
+func (c Correction) remaining(database time.Time) time.Duration {
+	worn := max(0, database.Sub(c.Since)/slewRatio)
 	return c.Amount - max(-worn, min(c.Amount, worn))
 }
 
-func (c Correction) apply(database time.Time) time.Time { return database.Add(c.left(database)) }
+func (c Correction) apply(database time.Time) time.Time { return database.Add(c.remaining(database)) }
 
 // Reading is one look at the database's clock.
 type Reading struct {
@@ -48,11 +48,12 @@ type Reading struct {
 	Database        time.Time
 	// Stored is the correction that the database holds.
 	Stored Correction
-	// Witness is the region's time when another node last reported.
-	Witness time.Time
+	// OtherNodeTime is the region's time in another node's latest report. It tells a step of the
+	// database's clock from a pause of this machine.
+	OtherNodeTime time.Time
 }
 
-// Clock is one node's hold on its region's time. It needs a first Observe.
+// Clock tells a node its region's time. Call Observe before anything else.
 type Clock struct {
 	uptime func() time.Duration
 	state  atomic.Pointer[state]
@@ -80,7 +81,7 @@ func (c *Clock) Now() time.Time {
 // DatabaseAhead returns how far the database's clock is ahead of the region's.
 func (c *Clock) DatabaseAhead() time.Duration {
 	s := c.state.Load()
-	return -s.correction.left(s.databaseAt(c.uptime()))
+	return -s.correction.remaining(s.databaseAt(c.uptime()))
 }
 
 // Observe sets the clock by a reading, and returns the correction that is in force.
@@ -95,7 +96,7 @@ func (c *Clock) Observe(r Reading) Correction {
 	}
 
 	expected := last.databaseAt(r.Answered)
-	stepped := next.database.Sub(expected).Abs() > smallestStep+roundTrip+last.roundTrip+(r.Answered-last.at)/driftShare
+	stepped := next.database.Sub(expected).Abs() > smallestStep+roundTrip+last.roundTrip+(r.Answered-last.at)/driftRatio
 	if !stepped {
 		// The estimate moves only if the reading rules it out, so a slow answer adds no error.
 		next.database = r.Database.Add(max(0, min(expected.Sub(r.Database), roundTrip)))
@@ -104,7 +105,7 @@ func (c *Clock) Observe(r Reading) Correction {
 	case !r.Stored.Equal(last.stored) && !r.Stored.Equal(last.correction): // another node saw the step first
 	case !stepped:
 		next.correction = last.correction
-	case r.Stored.apply(next.database).Sub(r.Witness).Abs() < MaxSkew: // no step: this machine was paused
+	case r.Stored.apply(next.database).Sub(r.OtherNodeTime).Abs() < MaxSkew: // no step: this machine was paused
 	default:
 		// PostgreSQL keeps microseconds.
 		amount := last.correction.apply(expected).Sub(next.database)

@@ -34,8 +34,8 @@ func (r *region) addNode() *node {
 func (r *region) read(n *node, there, back time.Duration) {
 	reading := Reading{Asked: n.uptime(), Stored: r.stored}
 	for _, other := range r.nodes {
-		if other != n && other.reported.After(reading.Witness) {
-			reading.Witness = other.reported
+		if other != n && other.reported.After(reading.OtherNodeTime) {
+			reading.OtherNodeTime = other.reported
 		}
 	}
 	r.real += there
@@ -66,7 +66,7 @@ func TestNodesAgreeAndNeverJumpHoweverTheDatabaseSteps(t *testing.T) {
 				r.addNode()
 			}
 			passed := r.real - realThen
-			require.WithinDuration(t, then.Add(passed), first.Now(), passed/slewShare+4*delay)
+			require.WithinDuration(t, then.Add(passed), first.Now(), passed/slewRatio+4*delay)
 			for _, n := range r.nodes {
 				require.WithinDuration(t, first.Now(), n.Now(), 4*delay)
 			}

@@ -17,7 +17,7 @@ const (
 	AlarmClock        = "CLOCK_SKEW"
 	AlarmSilent       = "NODE_SILENT"
 	AlarmTopology     = "TOPOLOGY_MISMATCH"
-	AlarmStranger     = "UNKNOWN_PEER"
+	AlarmUnknownPeer  = "UNKNOWN_PEER"
 )
 
 // Alarms lists what is wrong with a region's nodes, as the first of them sees it.
@@ -27,7 +27,7 @@ func Alarms(region string, nodes []*onecabv1.Node) (alarms []*onecabv1.Alarm) {
 			alarms = append(alarms, alarm(AlarmSilent, n.GetId(), "it has died without stopping, or reaches neither PostgreSQL nor Redis"))
 			continue
 		}
-		alarms = append(alarms, ofNode(n)...)
+		alarms = append(alarms, nodeAlarms(n)...)
 		if n.GetTopology() != nodes[0].GetTopology() {
 			alarms = append(alarms, alarm(AlarmTopology, n.GetId(), "its topology differs from that of "+nodes[0].GetId()+"; give both the same file and restart them"))
 		}
@@ -38,7 +38,7 @@ func Alarms(region string, nodes []*onecabv1.Node) (alarms []*onecabv1.Alarm) {
 	return alarms
 }
 
-func ofNode(n *onecabv1.Node) (alarms []*onecabv1.Alarm) {
+func nodeAlarms(n *onecabv1.Node) (alarms []*onecabv1.Alarm) {
 	if problem := n.GetCommitProblem(); problem != "" {
 		alarms = append(alarms, alarm(AlarmCannotCommit, n.GetId(), "it cannot commit: "+problem))
 	}
@@ -55,7 +55,7 @@ func ofNode(n *onecabv1.Node) (alarms []*onecabv1.Alarm) {
 func Problem(nodes ...*onecabv1.Node) string {
 	var messages []string
 	for _, n := range nodes {
-		for _, a := range ofNode(n) {
+		for _, a := range nodeAlarms(n) {
 			messages = append(messages, a.GetMessage())
 		}
 	}

@@ -25,8 +25,8 @@ import (
 const (
 	checkEvery   = time.Second
 	checkTimeout = 2 * time.Second
-	// silence is well above the time between two reports, even of a node that is sick.
-	silence = 10 * time.Second
+	// silentAfter is well above the time between two reports, even of a node in trouble.
+	silentAfter = 10 * time.Second
 )
 
 // Monitor watches one node. Reports go through both PostgreSQL and Redis, so that a
@@ -50,7 +50,7 @@ type redisView struct {
 // Start returns once the monitor has a first report. Call Run next.
 func (m *Monitor) Start(ctx context.Context) {
 	m.fromRedis.Store(&redisView{})
-	m.visitRedis(ctx)
+	m.refreshRedisView(ctx)
 }
 
 // Run keeps the reports current until ctx ends, and then takes this node's away.
@@ -59,16 +59,16 @@ func (m *Monitor) Run(ctx context.Context) {
 	defer wg.Wait()
 	wg.Go(func() { m.Store.Watch(ctx, m.Report) })
 	for wake.Sleep(ctx, checkEvery) == nil {
-		m.visitRedis(ctx)
+		m.refreshRedisView(ctx)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	m.Redis.HDel(ctx, m.key(), m.ID) // else it falls silent, and is forgotten
+	m.Redis.HDel(ctx, m.key(), m.ID) // if this fails, the report expires
 }
 
 func (m *Monitor) key() string { return "onecab:" + m.Store.Region() + ":nodes" }
 
-func (m *Monitor) visitRedis(ctx context.Context) {
+func (m *Monitor) refreshRedisView(ctx context.Context) {
 	checking, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	last, next := m.fromRedis.Load(), &redisView{}
@@ -77,7 +77,7 @@ func (m *Monitor) visitRedis(ctx context.Context) {
 	} else if err != nil {
 		next.problem, next.nodes = err.Error(), last.nodes
 	} else {
-		next.nodes = m.exchange(checking)
+		next.nodes = m.exchangeReports(checking)
 	}
 	m.fromRedis.Store(next)
 	switch next.problem {
@@ -89,8 +89,8 @@ func (m *Monitor) visitRedis(ctx context.Context) {
 	}
 }
 
-// exchange posts this node's report in Redis, and returns those that it can read there.
-func (m *Monitor) exchange(ctx context.Context) (nodes []*onecabv1.Node) {
+// exchangeReports posts this node's report in Redis, and returns those that it can read there.
+func (m *Monitor) exchangeReports(ctx context.Context) (nodes []*onecabv1.Node) {
 	data, _ := proto.Marshal(m.Report()) // at worst the others read it from PostgreSQL
 	m.Redis.HSet(ctx, m.key(), m.ID, data)
 	for id, data := range m.Redis.HGetAll(ctx, m.key()).Val() {
@@ -125,7 +125,7 @@ func (m *Monitor) Nodes() []*onecabv1.Node {
 	for _, n := range slices.Concat(m.Store.Nodes(), m.fromRedis.Load().nodes) {
 		if age := m.age(n); n.GetId() != m.ID && age < store.NodeMemory && age <= m.age(latest[n.GetId()]) {
 			n = proto.CloneOf(n)
-			n.Silent = age > silence
+			n.Silent = age > silentAfter
 			latest[n.GetId()] = n
 		}
 	}

@@ -15,15 +15,15 @@ import (
 )
 
 const (
-	// keyTrust is how long after a step first became possible its key is taken to be
-	// known to the provider, which may forget it after 24 hours.
-	keyTrust = 12 * time.Hour
-	keyLife  = 25 * time.Hour
-	// suspicion is how long a step is due before a 500 has the provider searched: it
-	// stores that under the key, and replays it even if it had acted.
-	suspicion = 3 * time.Second
-	// skew is how far the region's clock may have been off, beyond what it is now.
-	skew = 5 * time.Minute
+	// The provider may forget a key after 24 hours. For keySurelyKnown after a step became
+	// possible, repeating its call is safe. After that, the provider is searched first.
+	keySurelyKnown     = 12 * time.Hour
+	keySurelyForgotten = 25 * time.Hour
+	// searchAfter500 is how long a step may get status 500 before the provider is searched. The
+	// provider stores a 500 under the key and replays it, even if the call took effect.
+	searchAfter500 = 3 * time.Second
+	// clockMargin is how far the region's clock may have been off, beyond what it is now.
+	clockMargin = 5 * time.Minute
 )
 
 var errPending = errors.New("the provider has yet to decide")
@@ -67,8 +67,9 @@ func (s step) key(purpose string) string { return s.booking.ID.String() + ":" + 
 
 func (s step) holdID() string { return s.booking.Payment.GetProviderId() }
 
-// hold turns to the card of a request that lost a fork if the booking's own is
-// refused with no intent. That leaves the key free for the loser's call to land.
+// hold places the hold on the booking's card. If that is refused without an intent being made,
+// the key is still unused, and the other side of a fork may yet use it for the losing
+// request's card. So that card is tried here too, and its hold cannot be left behind.
 func (s step) hold(ctx context.Context) (provider.Intent, error) {
 	b := s.booking
 	search := provider.Search{BookingID: b.ID.String(), Since: b.Created}
@@ -83,15 +84,15 @@ func (s step) hold(ctx context.Context) (provider.Intent, error) {
 func (s step) authorize(ctx context.Context, key string, card *onecabv1.Card, amount *onecabv1.Money, search provider.Search) (provider.Intent, error) {
 	b, noHold, atOnce := s.booking, provider.Intent{Status: provider.Voided}, search.ChargeAtOnce
 	search.Customer = card.GetCustomer()
-	if s.now.Sub(search.Since) > keyTrust {
+	if s.now.Sub(search.Since) > keySurelyKnown {
 		final := search
 		final.Final = true
 		mayHaveForked := b.LostCard != nil || len(b.Vector) > 1
-		switch intent, found, err := s.find(ctx, final, mayHaveForked, skew); {
+		switch intent, found, err := s.find(ctx, final, mayHaveForked, clockMargin); {
 		case err != nil:
 			return intent, err
-		// A hold would come too late to be of use, and a decline may be of the other
-		// side's card. A ride that completes is charged.
+		// It is too late for a new hold, and a decline may be for the other side's card. The ride goes
+		// without a hold, and is charged if it completes.
 		case !atOnce && (!found || intent.Status == provider.Declined):
 			return noHold, nil
 		case found:
@@ -101,11 +102,11 @@ func (s step) authorize(ctx context.Context, key string, card *onecabv1.Card, am
 	intent, failure := s.provider.Authorize(ctx, key, provider.Order{
 		BookingID: b.ID.String(), Customer: card.GetCustomer(), PaymentMethod: card.GetPaymentMethod(), Amount: amount, ChargeAtOnce: atOnce,
 	})
-	mismatch, margin := errors.Is(failure, provider.ErrKeyMismatch), skew
+	mismatch, margin := errors.Is(failure, provider.ErrKeyMismatch), clockMargin
 	switch {
 	case mismatch: // the other side of a split brain may have been much earlier
-		margin = keyLife
-	case !errors.Is(failure, provider.ErrInternal) || s.now.Sub(b.Change.Time) < suspicion:
+		margin = keySurelyForgotten
+	case !errors.Is(failure, provider.ErrInternal) || s.now.Sub(b.Change.Time) < searchAfter500:
 		return intent, failure
 	}
 	switch intent, found, _ := s.find(ctx, search, mismatch, margin); {
@@ -122,7 +123,7 @@ func (s step) authorize(ctx context.Context, key string, card *onecabv1.Card, am
 // within a margin, only if the card has no customer or another card may have been used.
 func (s step) find(ctx context.Context, search provider.Search, otherCard bool, margin time.Duration) (_ provider.Intent, found bool, _ error) {
 	if search.Customer != "" {
-		search.Margin = keyLife
+		search.Margin = keySurelyForgotten
 		if intent, found, err := s.provider.Find(ctx, search, s.now); found || err != nil || !otherCard {
 			return intent, found, err
 		}
@@ -133,22 +134,22 @@ func (s step) find(ctx context.Context, search provider.Search, otherCard bool, 
 
 func (s step) capture(ctx context.Context, amount *onecabv1.Money) (provider.Intent, error) {
 	intent, err := s.provider.Capture(ctx, s.key("capture"), s.holdID(), amount)
-	// After a mismatch the other side has either captured, which the void finds out, or
-	// was refused and has spent the key.
+	// A mismatch means that the other side of a fork has used the key. Either it captured, which
+	// the void will find out, or it was refused, and the key cannot be used again.
 	if errors.Is(err, provider.ErrRefused) || errors.Is(err, provider.ErrKeyMismatch) {
 		return s.void(ctx)
 	}
-	return s.settled(ctx, intent, err)
+	return s.checkOutcome(ctx, intent, err)
 }
 
 func (s step) void(ctx context.Context) (provider.Intent, error) {
 	intent, err := s.provider.Void(ctx, s.key("void"), s.holdID())
-	return s.settled(ctx, intent, err)
+	return s.checkOutcome(ctx, intent, err)
 }
 
-// settled follows a capture or a void. If that failed, the hold may have been
-// settled all the same: by that very call, by the other side, or by lapsing.
-func (s step) settled(ctx context.Context, intent provider.Intent, failure error) (provider.Intent, error) {
+// checkOutcome reads the hold after a capture or a void that failed. It may have ended all the
+// same: by that very call, by the other side of a fork, or by expiring.
+func (s step) checkOutcome(ctx context.Context, intent provider.Intent, failure error) (provider.Intent, error) {
 	if failure == nil || errors.Is(failure, provider.ErrThrottled) {
 		return intent, failure
 	}
@@ -159,7 +160,8 @@ func (s step) settled(ctx context.Context, intent provider.Intent, failure error
 	return intent, nil
 }
 
-// charge stands in for a hold that is gone, after making sure that it is.
+// charge charges the card directly when the hold is gone, after checking that it was not
+// captured.
 func (s step) charge(ctx context.Context, amount *onecabv1.Money) (provider.Intent, error) {
 	search := provider.Search{BookingID: s.booking.ID.String(), ChargeAtOnce: true, Since: s.booking.Created}
 	if s.holdID() != "" {

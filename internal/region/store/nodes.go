@@ -33,7 +33,7 @@ func (s *Store) look(ctx context.Context, conn postgres.Conn, node string) (seen
 	b.Queue(`SELECT clock_timestamp(), correction, since, (SELECT max(reported_at) FROM nodes WHERE id <> $1), position,
 		current_setting('synchronous_commit') <> 'off', current_setting('synchronous_standby_names') <> '' FROM clock, cursors WHERE own`, node,
 	).QueryRow(func(row pgx.Row) error {
-		return row.Scan(&reading.Database, &reading.Stored.Amount, &reading.Stored.Since, (*zeronull.Timestamptz)(&reading.Witness),
+		return row.Scan(&reading.Database, &reading.Stored.Amount, &reading.Stored.Since, (*zeronull.Timestamptz)(&reading.OtherNodeTime),
 			&seen.head, &seen.durable, &seen.standby)
 	})
 	if err := conn.Send(ctx, &b); err != nil {

@@ -135,7 +135,8 @@ func (v *Verifier) Verify(token string, now time.Time) (Identity, error) {
 	return id, nil
 }
 
-// KeyOf returns the share that a text names. The text cannot be had back from it.
+// KeyOf hashes a text, such as a token, into the key of its share of a queue. The text cannot
+// be recovered from the key.
 func KeyOf(text string) share.Key {
 	sum := sha256.Sum256([]byte(text))
 	return share.Key(binary.BigEndian.Uint64(sum[:]))

@@ -17,7 +17,7 @@ import (
 	"github.com/onecab/onecab/internal/wire/transport"
 )
 
-// Files are polled: that sees through the swapped symbolic links of a mounted secret.
+// Files are polled, which also works for a mounted secret, whose symbolic links are swapped.
 const pollEvery = 500 * time.Millisecond
 
 // Keyring is a node's credentials.

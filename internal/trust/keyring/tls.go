@@ -87,14 +87,15 @@ func (k *Keyring) AuthenticatePeer(ctx context.Context) (auth.Identity, error) {
 		return id, err
 	case id.Role != auth.Peer:
 		return id, apierror.New(apierror.PermissionDenied, "this port is for other regions")
-	case !k.plaintext() && !k.certified(ctx, id.Subject):
+	case !k.plaintext() && !k.hasCertificateOf(ctx, id.Subject):
 		return id, apierror.New(apierror.Unauthenticated, "the connection has no trusted certificate for "+id.Subject+", whom the token names")
 	}
 	return id, nil
 }
 
-// certified looks at the authority again, as a connection may outlast the trust in it.
-func (k *Keyring) certified(ctx context.Context, region string) bool {
+// hasCertificateOf checks the authority on every call, because an authority can be removed
+// while a connection stays open.
+func (k *Keyring) hasCertificateOf(ctx context.Context, region string) bool {
 	caller, ok := peer.FromContext(ctx)
 	if !ok {
 		return false

@@ -14,12 +14,12 @@ type watched[T any] struct {
 	key     string // of the setting that names the files
 	files   []string
 	parse   func(texts []string) (T, error)
-	current atomic.Pointer[edition[T]]
+	current atomic.Pointer[version[T]]
 
 	glimpsed, taken, refused []string
 }
 
-type edition[T any] struct {
+type version[T any] struct {
 	value    T
 	replaced chan struct{}
 }
@@ -74,7 +74,7 @@ func (w *watched[T]) take(texts []string) error {
 		return err
 	}
 	w.taken = texts
-	if old := w.current.Swap(&edition[T]{value, make(chan struct{})}); old != nil {
+	if old := w.current.Swap(&version[T]{value, make(chan struct{})}); old != nil {
 		close(old.replaced)
 	}
 	return nil

@@ -75,7 +75,8 @@ func (j *judge) kept(p *Promise) {
 	}
 }
 
-// neverUndone reports each standing that a booking was shown in and its end belies.
+// neverUndone reports each state and driver that a caller was shown, and that the booking's
+// final state contradicts.
 func (j *judge) neverUndone(p *Promise, told []history.Call, final history.Booking, charged bool) {
 	end := final.Standing()
 	if charged {
@@ -93,8 +94,9 @@ func (j *judge) neverUndone(p *Promise, told []history.Call, final history.Booki
 	}
 }
 
-// undone reports whether a booking's end belies an answer. A heal may overrule a
-// cancellation, or choose between two drivers, but never cancel a ride that has begun.
+// undone reports whether a booking's final state contradicts an earlier answer. A heal may
+// overrule a cancellation, or choose between two drivers, but never cancel a ride that has
+// begun.
 func (j *judge) undone(c history.Call, final history.Booking) (undone bool, excuse string) {
 	switch was := c.Booking; {
 	case was.State == history.Cancelled:

@@ -73,8 +73,8 @@ func (j *judge) findCabs() (cabs []cab) {
 // A pair is two cabs that have something in common. a was seen first.
 type pair struct{ a, b cab }
 
-// pairs yields every two cabs with the same key. It forgets a cab once that is
-// over for some later one, and so for all that follow.
+// pairs yields every two cabs with the same key. Cabs are in order, so one that is over before
+// some later cab is not compared with any that follow.
 func (j *judge) pairs(key func(cab) string, over func(a, later cab) bool) iter.Seq[pair] {
 	return func(yield func(pair) bool) {
 		groups := map[string][]cab{}
@@ -90,8 +90,9 @@ func (j *judge) pairs(key func(cab) string, over func(a, later cab) bool) iter.S
 	}
 }
 
-// mayHaveEnded keeps pairs to the cabs that can overlap. A person has too many rides
-// to compare them all; a booking has few drivers, and takes never.
+// mayHaveEnded lets pairs forget cabs that cannot overlap later ones, as a person has too many
+// rides to compare them all. A booking has few drivers, so its check passes never in its
+// place.
 func mayHaveEnded(a, later cab) bool { return a.last.Start < later.first.End }
 
 func never(_, _ cab) bool { return false }

@@ -93,8 +93,8 @@ func successRate(calls []history.Call) float64 {
 	return 1 - float64(len(where(calls, history.Call.Failed)))/float64(max(len(calls), 1))
 }
 
-// doubtOpenRides doubts a drill that could not end its rides: nothing shows how they,
-// and their holds, would have ended.
+// doubtOpenRides makes a drill inconclusive if it could not end its rides: nothing shows how
+// they, and their holds, would have ended.
 func (j *judge) doubtOpenRides() {
 	var open []string
 	for id, b := range j.stored {

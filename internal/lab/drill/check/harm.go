@@ -59,7 +59,7 @@ func (j *judge) expectNoSpoiledRides() {
 	j.require(len(spoiled) <= *most, Fail, fmt.Sprintf("rides spoiled without cause: at most %d", *most), got)
 }
 
-// spoiled says what befell a ride without cause, if anything did.
+// spoiled says how a ride was cancelled or lost its driver without cause, if it did.
 func (j *judge) spoiled(final history.Booking) string {
 	versions := []history.Booking{final}
 	asked, ordered, cancelled := final.Swept, j.Stopped, j.Stopped

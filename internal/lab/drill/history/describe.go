@@ -25,8 +25,8 @@ func (h *History) Troubles() []string {
 	return troubles
 }
 
-// TroubleAfter is Trouble, given that of the sample before. Bookings that await a
-// verdict are routine, and count only as the tail of some other trouble.
+// TroubleAfter is Trouble, given the trouble of the sample before. Bookings that await a
+// verdict are routine, and count as trouble only directly after some other trouble.
 func (s Sample) TroubleAfter(previous string, regions []string) string {
 	unjudged := s.unjudged()
 	if trouble := s.Trouble(regions); trouble != "" || unjudged == 0 || previous == "" {
@@ -49,7 +49,7 @@ func (s Sample) Trouble(regions []string) string {
 		switch {
 		case !answered:
 			return name + " does not answer"
-		case status.Blind:
+		case status.CountsUnknown:
 			return name + " cannot read its database"
 		case len(status.Unreachable) > 0:
 			return name + " cannot reach " + strings.Join(status.Unreachable, " or ")

@@ -68,9 +68,9 @@ type Status struct {
 	Lag         time.Duration     `json:"lag"` // behind its worst peer
 	Unjudged    int               `json:"unjudged,omitempty"`
 	Owners      map[string]string `json:"owners"` // of the test cities
-	// Blind says that the region could not read its database, so Unjudged is unknown.
-	Blind  bool     `json:"blind,omitempty"`
-	Alarms []string `json:"alarms,omitempty"` // their kinds
+	// CountsUnknown says that the region could not read its database, so Unjudged is unknown.
+	CountsUnknown bool     `json:"blind,omitempty"`
+	Alarms        []string `json:"alarms,omitempty"` // their kinds
 	// OwnerCalls and OwnerFailures are the node's own count of BookRide calls for the
 	// test cities that it owned, from which it works out its success rate.
 	OwnerCalls    int `json:"ownerCalls,omitempty"`

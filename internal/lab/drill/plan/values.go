@@ -13,7 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// fold forgives the case of a name, and what stands between its words.
+// fold normalizes a name's case and the separators between its words.
 func fold(name, joint string) string {
 	between := func(r rune) bool { return r == '-' || r == '_' || unicode.IsSpace(r) }
 	return strings.Join(strings.FieldsFunc(strings.ToLower(name), between), joint)

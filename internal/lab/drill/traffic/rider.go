@@ -33,7 +33,7 @@ const (
 
 type rider struct{ person }
 
-// ride is one device's attempt at one ride, with all its luck decided.
+// ride is one device's attempt at one ride, with its random choices made.
 type ride struct {
 	*phone
 	order       *onecabv1.BookRideRequest
@@ -49,7 +49,7 @@ func (r rider) live(ctx context.Context) {
 	for n := 1; wake.Sleep(ctx, r.upTo(pollEvery)) == nil; n++ {
 		var devices sync.WaitGroup
 		length := cmp.Or(r.length, shortRide+r.upTo(2*shortRide))
-		if r.chance(r.luck.TwoDevices) {
+		if r.chance(r.odds.TwoDevices) {
 			length *= longRideFactor
 			elsewhere := r.cities[(slices.Index(r.cities, r.city)+1)%len(r.cities)]
 			second := r.newRide(elsewhere, fmt.Sprintf("ride-%db", n), length)
@@ -57,7 +57,7 @@ func (r rider) live(ctx context.Context) {
 			devices.Go(func() { second.take(ctx) })
 		}
 		first := r.newRide(r.city, fmt.Sprintf("ride-%d", n), length)
-		if r.chance(r.luck.DoubleTap) {
+		if r.chance(r.odds.DoubleTap) {
 			r.tapAgain(ctx, first)
 		}
 		first.take(ctx)
@@ -68,16 +68,16 @@ func (r rider) live(ctx context.Context) {
 func (r rider) newRide(city, key string, length time.Duration) ride {
 	next := ride{phone: r.phone(), city: city, manner: r.manner, patience: r.patience, order: &onecabv1.BookRideRequest{
 		RiderId: r.id, IdempotencyKey: key, Pickup: r.pickups[city], Dropoff: r.pickups[city], VehicleType: r.vehicle,
-		EstimatedFare: &onecabv1.Money{CurrencyCode: "USD", AmountMinor: 500 + r.dice.Int64N(3000)},
+		EstimatedFare: &onecabv1.Money{CurrencyCode: "USD", AmountMinor: 500 + r.random.Int64N(3000)},
 		Metadata:      map[string]string{lengthKey: length.String()},
 	}}
 	if r.history.Cards {
 		next.order.Card = &onecabv1.Card{Customer: r.history.Run, PaymentMethod: testCard}
 	}
-	if r.chance(r.luck.LostAnswer) {
+	if r.chance(r.odds.LostAnswer) {
 		next.hangUpAfter = 1 + r.upTo(hangUpWithin)
 	}
-	if r.chance(r.luck.Cancel) {
+	if r.chance(r.odds.Cancel) {
 		next.cancelAfter = 1 + r.upTo(length)
 	}
 	return next

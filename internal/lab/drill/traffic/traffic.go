@@ -29,9 +29,9 @@ type Traffic struct {
 	cities  []string
 	pickups map[string]*onecabv1.Point
 
-	hired  uint64
-	people sync.WaitGroup
-	mu     sync.Mutex // for history.Calls
+	created uint64
+	people  sync.WaitGroup
+	mu      sync.Mutex // for history.Calls
 }
 
 // New prepares the traffic of a history's plan, in its test cities.
@@ -80,45 +80,45 @@ func findPickup(ctx context.Context, api *client.Client, city string) (*onecabv1
 // flight get their answers, and rides under way are left as they are.
 func (t *Traffic) Run(ctx context.Context) {
 	for _, city := range t.cities {
-		t.hireCrowd(ctx, city)
+		t.startCrowd(ctx, city)
 	}
 	for _, city := range t.cities {
-		t.hireRegulars(ctx, city)
+		t.startRegulars(ctx, city)
 		if t.history.Plan.Expect.MaxSpoiledRides != nil {
-			t.hireWitnesses(ctx, city)
+			t.startLongRides(ctx, city)
 		}
 		if t.history.Plan.Expect.MaxOverstated != nil {
-			t.hireNewcomers(ctx, city)
+			t.startNewRiders(ctx, city)
 		}
 	}
 	if t.history.Plan.Expect.MinConflicts > 0 {
-		t.hireTwins(ctx)
+		t.startDoubleBookers(ctx)
 	}
 	t.people.Wait()
 }
 
-// person is what riders and drivers share. Only a person's main goroutine throws the dice.
+// person is what riders and drivers share. Only a person's main goroutine draws random numbers.
 type person struct {
 	*Traffic
-	habits
+	behaviour
 	id, city, home string
-	dice           *rand.Rand
+	random         *rand.Rand
 }
 
-func (p person) chance(share float64) bool { return p.dice.Float64() < share }
+func (p person) chance(share float64) bool { return p.random.Float64() < share }
 
 func (p person) upTo(most time.Duration) time.Duration {
-	return time.Duration(p.dice.Int64N(int64(most)))
+	return time.Duration(p.random.Int64N(int64(most)))
 }
 
 // phone connects to the person's home region or, now and then, to any.
 func (p person) phone() *phone {
-	if p.chance(p.luck.SwitchRegion) {
+	if p.chance(p.odds.SwitchRegion) {
 		return p.phoneAnywhere()
 	}
 	return &phone{Traffic: p.Traffic, region: p.home, staysPut: p.manner != ""}
 }
 
 func (p person) phoneAnywhere() *phone {
-	return &phone{Traffic: p.Traffic, region: p.history.Regions[p.dice.IntN(len(p.history.Regions))]}
+	return &phone{Traffic: p.Traffic, region: p.history.Regions[p.random.IntN(len(p.history.Regions))]}
 }

@@ -25,8 +25,8 @@ type Provider interface {
 	Void(ctx context.Context, key, intentID string) (Intent, error)
 	// Get reads an intent as it is now. A repeated call's answer may be old.
 	Get(ctx context.Context, intentID string) (Intent, error)
-	// Find looks for an intent, for when keys cannot tell. It never lags, and makes only
-	// a few calls at a time.
+	// Find looks for an intent when its key may be forgotten or was used for something else. It
+	// sees even the newest intents, and makes only a few calls before it returns ErrUnfinished.
 	Find(ctx context.Context, search Search, now time.Time) (_ Intent, found bool, _ error)
 }
 
@@ -63,8 +63,8 @@ type Search struct {
 	// The intent was most likely made just after Since, and no more than Margin before it.
 	Since  time.Time
 	Margin time.Duration
-	// Final means that "none" will be acted on. Such a search does not carry on from one
-	// that began while the intent was still being asked for.
+	// Final means that the caller will act on finding nothing. Such a search does not resume an
+	// earlier one, which may have passed the place where the intent was made later.
 	Final bool
 }
 

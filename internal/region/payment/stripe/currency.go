@@ -16,20 +16,20 @@ const (
 	invalidCurrency = "invalid_currency"
 )
 
-// step is the least that Stripe can charge more or less in a currency, in ISO 4217
-// minor units and in Stripe's.
-type step struct{ iso, stripe int64 }
+// increment is the smallest amount by which Stripe's charges in a currency can differ, in ISO
+// 4217 minor units and in Stripe's units.
+type increment struct{ iso, stripe int64 }
 
-func stepOf(currency string) step {
+func incrementOf(currency string) increment {
 	switch currency {
 	case "ISK", "UGX": // no decimals, but Stripe still wants two zeros
-		return step{iso: 1, stripe: 100}
+		return increment{iso: 1, stripe: 100}
 	case "MGA": // two decimals, of which Stripe has none
-		return step{iso: 100, stripe: 1}
+		return increment{iso: 100, stripe: 1}
 	case "BHD", "JOD", "KWD", "OMR", "TND": // three decimals, the last of them zero
-		return step{iso: 10, stripe: 10}
+		return increment{iso: 10, stripe: 10}
 	}
-	return step{iso: 1, stripe: 1} // two decimals for both, or none for both
+	return increment{iso: 1, stripe: 1} // two decimals for both, or none for both
 }
 
 // toStripe converts an amount, rounding down so that nobody pays more than was
@@ -41,7 +41,7 @@ func toStripe(m *onecabv1.Money) (amount int64, refused string) {
 		// Not of two decimals, and Stripe documents no exponent: a guess could overcharge.
 		return 0, invalidCurrency
 	}
-	s := stepOf(currency)
+	s := incrementOf(currency)
 	steps := m.GetAmountMinor() / s.iso
 	switch {
 	case steps <= 0:
@@ -55,6 +55,6 @@ func toStripe(m *onecabv1.Money) (amount int64, refused string) {
 // fromStripe cannot overflow: Stripe's amounts have twelve digits at most.
 func fromStripe(amount int64, currency string) *onecabv1.Money {
 	currency = strings.ToUpper(currency)
-	s := stepOf(currency)
+	s := incrementOf(currency)
 	return &onecabv1.Money{CurrencyCode: currency, AmountMinor: amount / s.stripe * s.iso}
 }

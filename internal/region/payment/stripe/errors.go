@@ -70,7 +70,7 @@ func kindOf(e *stripego.Error) error {
 		return provider.ErrInternal
 	case e.HTTPStatusCode == http.StatusBadRequest && e.Type == stripego.ErrorTypeIdempotency && e.Code != stripego.ErrorCodeIdempotencyKeyInUse:
 		return provider.ErrKeyMismatch
-	case definite(e) && e.Code == stripego.ErrorCodePaymentIntentUnexpectedState:
+	case isAboutPayment(e) && e.Code == stripego.ErrorCodePaymentIntentUnexpectedState:
 		return provider.ErrWrongState
 	}
 	return nil
@@ -100,7 +100,7 @@ var (
 	orderParams = []string{"amount", "currency", "customer", "payment_method"}
 )
 
-// Many errors have no code, and only their words tell whose they are.
+// Many errors have no code, and only their message says whether our account is at fault.
 var (
 	aboutUs  = regexp.MustCompile(`(?i)\b(your|this|the) (stripe )?account\b|\bapi (key|version)|\bpermissions?\b|\bidempoten|\bactivated?\b|\bTLS\b`)
 	wrongKey = regexp.MustCompile(`(?i)exists in live mode, but a test mode key`)
@@ -110,9 +110,9 @@ func hasCode(e *stripego.Error, among []string) bool {
 	return slices.ContainsFunc(among, func(prefix string) bool { return strings.HasPrefix(string(e.Code), prefix) })
 }
 
-// definite reports whether Stripe judged the payment itself, as opposed to being
+// isAboutPayment reports whether Stripe judged the payment itself, as opposed to being
 // busy, broken, or unwilling to talk to us.
-func definite(e *stripego.Error) bool {
+func isAboutPayment(e *stripego.Error) bool {
 	switch status := e.HTTPStatusCode; {
 	case status != http.StatusBadRequest && status != http.StatusPaymentRequired && status != http.StatusNotFound:
 		return false
@@ -128,7 +128,7 @@ func definite(e *stripego.Error) bool {
 // request, which must not cancel anybody's ride.
 func refusesOrder(e *stripego.Error) bool {
 	switch {
-	case !definite(e):
+	case !isAboutPayment(e):
 		return false
 	case e.HTTPStatusCode == http.StatusPaymentRequired, e.Type == stripego.ErrorTypeCard, hasCode(e, orderCodes):
 		return true
@@ -138,10 +138,10 @@ func refusesOrder(e *stripego.Error) bool {
 	return e.Code == "" && e.HTTPStatusCode == http.StatusBadRequest // as for a card that was detached or used up
 }
 
-// refusesCapture does not count a missing intent: with another account's API key
-// the hold is out of sight, not gone.
+// refusesCapture does not count a missing intent: the API key may be another account's, and
+// the hold may still exist.
 func refusesCapture(e *stripego.Error) bool {
-	return definite(e) && e.HTTPStatusCode != http.StatusNotFound &&
+	return isAboutPayment(e) && e.HTTPStatusCode != http.StatusNotFound &&
 		e.Code != stripego.ErrorCodePaymentIntentUnexpectedState
 }
 

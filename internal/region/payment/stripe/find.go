@@ -18,13 +18,13 @@ const (
 	// nearby is how close to its step's first attempt, or its latest, an intent is most
 	// likely to have been made.
 	nearby = 10 * time.Second
-	// maxSweeps unfinished searches are remembered, each for sweepLife after its last page.
-	maxSweeps = 4096
-	sweepLife = 30 * time.Minute
+	// maxScans unfinished searches are remembered, each for scanLife after its last page.
+	maxScans = 4096
+	scanLife = 30 * time.Minute
 )
 
-// sweep is what is left of a search.
-type sweep struct {
+// scan is the unread part of a search, which the next Find goes on with.
+type scan struct {
 	customer string
 	spans    []span
 	cursor   string // the last intent read of the first span
@@ -37,30 +37,31 @@ type sweep struct {
 // search does, and one with no end to the present.
 type span struct{ from, before time.Time }
 
-// newSweep reads a customer's intents in one go, and the account's with the likeliest first.
-func newSweep(q provider.Search, customer string, now time.Time) sweep {
+// newScan plans a search. A customer's intents are few, and read as one span. The whole
+// account's are read with the likeliest times first.
+func newScan(q provider.Search, customer string, now time.Time) scan {
 	if customer != "" {
-		return sweep{customer: customer, spans: []span{{}}}
+		return scan{customer: customer, spans: []span{{}}}
 	}
 	early := q.Since.Add(-nearby)
 	soon, late := q.Since.Add(nearby), now.Add(-nearby)
 	if !late.After(soon) {
-		return sweep{spans: []span{{from: early}, {before: early}}}
+		return scan{spans: []span{{from: early}, {before: early}}}
 	}
-	return sweep{spans: []span{{from: late}, {early, soon}, {soon, late}, {before: early}}}
+	return scan{spans: []span{{from: late}, {early, soon}, {soon, late}, {before: early}}}
 }
 
 // Find lists intents, since Stripe's search by metadata lags by up to an hour.
 func (a *adapter) Find(ctx context.Context, q provider.Search, now time.Time) (_ provider.Intent, found bool, _ error) {
-	s, resumed := a.sweeps.Get(q)
-	if a.sweeps.Remove(q); !resumed || now.Sub(s.touched) > sweepLife {
-		s = newSweep(q, q.Customer, now)
+	s, resumed := a.scans.Get(q)
+	if a.scans.Remove(q); !resumed || now.Sub(s.touched) > scanLife {
+		s = newScan(q, q.Customer, now)
 	}
 	failure := provider.ErrUnfinished
 	for range pagesPerFind {
 		page, err := a.readPage(ctx, q, &s, now)
 		if e, ok := errors.AsType[*apiError](err); ok && e.param == "customer" && s.customer != "" {
-			s = newSweep(q, "", now) // a deleted customer's intents remain
+			s = newScan(q, "", now) // a deleted customer's intents remain
 			continue
 		}
 		if err != nil {
@@ -77,12 +78,12 @@ func (a *adapter) Find(ctx context.Context, q provider.Search, now time.Time) (_
 		}
 	}
 	s.touched = now
-	a.sweeps.Add(q, s)
+	a.scans.Add(q, s)
 	return provider.Intent{}, false, failure
 }
 
-// readPage reads a sweep's next page, and moves the sweep past it.
-func (a *adapter) readPage(ctx context.Context, q provider.Search, s *sweep, now time.Time) ([]*stripego.PaymentIntent, error) {
+// readPage reads a scan's next page, and moves the scan past it.
+func (a *adapter) readPage(ctx context.Context, q provider.Search, s *scan, now time.Time) ([]*stripego.PaymentIntent, error) {
 	within := s.spans[0]
 	created := &stripego.RangeQueryParams{GreaterThanOrEqual: within.from.Unix()}
 	if within.from.IsZero() {

@@ -16,8 +16,9 @@ const (
 	// burstShare of a second's calls may leave at once. The steady rate is lower by as
 	// much, so that no second sees more than the limit.
 	burstShare = 0.04
-	// Each refusal cuts the rate by refusalCut, but not below deepestCut of the rate at
-	// which its call left: a whole burst may be refused before the first cut tells.
+	// Each refusal multiplies the rate by refusalCut. It does not go below deepestCut of the rate
+	// at which the call was sent, as a whole burst may be refused before the first cut has any
+	// effect.
 	refusalCut, deepestCut = 0.9, 0.5
 	slowestRate            = 1.0
 	// After a cut the rate regains a quarter of itself, or of typicalRate if that is
@@ -28,17 +29,17 @@ const (
 
 var errNoTurn = fmt.Errorf("%w: it was not sent", provider.ErrThrottled)
 
-// allowance is the rate at which one endpoint may be called. Stripe's limit is for the
-// whole account, so each region finds its share from the refusals, as TCP does. That
-// needs no word between regions, and leaves a lone busy one the whole.
-type allowance struct {
+// adaptiveRate is the rate at which one endpoint may be called. Stripe's limit is for the
+// whole account, so each region finds its share from the refusals, as TCP does. Regions need
+// not coordinate, and one that is busy alone gets the whole limit.
+type adaptiveRate struct {
 	ceiling float64
 	cutTo   float64
 	cutAt   time.Time // zero before the first refusal
 }
 
 // at rises slowly at first, to stay near the rate that was refused, and then fast.
-func (a *allowance) at(now time.Time) float64 {
+func (a *adaptiveRate) at(now time.Time) float64 {
 	if a.cutAt.IsZero() {
 		return a.ceiling
 	}
@@ -46,9 +47,9 @@ func (a *allowance) at(now time.Time) float64 {
 	return min(a.cutTo+t*t*max(a.cutTo, typicalRate)/4, a.ceiling)
 }
 
-func (a *allowance) refused(now time.Time, leftAtRate float64) {
+func (a *adaptiveRate) refused(now time.Time, sentAtRate float64) {
 	current := a.at(now)
-	a.cutTo, a.cutAt = min(max(current*refusalCut, leftAtRate*deepestCut, slowestRate), current), now
+	a.cutTo, a.cutAt = min(max(current*refusalCut, sentAtRate*deepestCut, slowestRate), current), now
 }
 
 // pacer spaces the calls to one endpoint.
@@ -57,13 +58,13 @@ type pacer struct {
 	urgent  atomic.Int32  // how many in line
 	limiter *rate.Limiter
 
-	mu        sync.Mutex
-	allowance allowance
+	mu           sync.Mutex
+	adaptiveRate adaptiveRate
 }
 
 func newPacer(callsPerSecond float64) *pacer {
 	ceiling := callsPerSecond * (1 - burstShare)
-	return &pacer{turn: make(chan struct{}, 1), limiter: rate.NewLimiter(rate.Limit(ceiling), 1), allowance: allowance{ceiling: ceiling}}
+	return &pacer{turn: make(chan struct{}, 1), limiter: rate.NewLimiter(rate.Limit(ceiling), 1), adaptiveRate: adaptiveRate{ceiling: ceiling}}
 }
 
 // wait returns when a call may leave, with the rate in force. A call that is not
@@ -85,7 +86,7 @@ func (p *pacer) wait(ctx context.Context) (perSecond float64, err error) {
 		return 0, errNoTurn
 	}
 	p.mu.Lock()
-	perSecond = p.allowance.at(time.Now())
+	perSecond = p.adaptiveRate.at(time.Now())
 	p.mu.Unlock()
 	p.limiter.SetLimit(rate.Limit(perSecond))
 	p.limiter.SetBurst(int(min(perSecond*burstShare, idleConnections)) + 1)
@@ -95,8 +96,8 @@ func (p *pacer) wait(ctx context.Context) (perSecond float64, err error) {
 	return perSecond, nil
 }
 
-func (p *pacer) refused(leftAtRate float64) {
+func (p *pacer) refused(sentAtRate float64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.allowance.refused(time.Now(), leftAtRate)
+	p.adaptiveRate.refused(time.Now(), sentAtRate)
 }

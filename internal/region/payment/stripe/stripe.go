@@ -17,13 +17,13 @@ import (
 
 const (
 	bookingIDKey = "booking_id"
-	// callTimeout cuts off a call that hangs. Its key brings the answer later.
+	// callTimeout cuts off a call that hangs. Repeating it with the same key gets the answer.
 	callTimeout = 10 * time.Second
 )
 
 type adapter struct {
 	client *stripego.Client
-	sweeps *lru.Cache[provider.Search, sweep]
+	scans  *lru.Cache[provider.Search, scan]
 
 	create, capture, cancel, retrieve, list *pacer
 }
@@ -38,9 +38,9 @@ func New(baseURL, secretKey string, callsPerSecond float64) provider.Provider {
 		EnableTelemetry:   new(false),
 		LeveledLogger:     &stripego.LeveledLogger{Level: stripego.LevelNull},
 	})
-	sweeps, _ := lru.New[provider.Search, sweep](maxSweeps) // the size is positive
+	scans, _ := lru.New[provider.Search, scan](maxScans) // the size is positive
 	return &adapter{
-		client: stripego.NewClient(secretKey, stripego.WithBackends(backends)), sweeps: sweeps,
+		client: stripego.NewClient(secretKey, stripego.WithBackends(backends)), scans: scans,
 		create: newPacer(callsPerSecond), capture: newPacer(callsPerSecond), cancel: newPacer(callsPerSecond),
 		retrieve: newPacer(callsPerSecond), list: newPacer(callsPerSecond),
 	}

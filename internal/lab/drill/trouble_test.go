@@ -9,12 +9,12 @@ import (
 
 func TestEachSpellOfTroubleGetsItsOwnTimeToHeal(t *testing.T) {
 	const never = -1
-	givesUpAt := func(troubled func(second int) bool) int {
-		var s spell
+	givesUpAt := func(extend func(second int) bool) int {
+		var s troublePeriod
 		for second := range 300 {
 			now := time.Duration(second) * time.Second
-			if troubled(second) {
-				s.troubled(now)
+			if extend(second) {
+				s.extend(now)
 			}
 			if s.outlasts(20*time.Second, now) {
 				return second

@@ -26,9 +26,9 @@ import (
 )
 
 const (
-	// flatOut is how many rides are under way at once when nothing paces them.
-	flatOut = 256
-	// maxRides bounds them when the file's times do.
+	// unpacedConcurrency is how many rides are under way at once when nothing paces them.
+	unpacedConcurrency = 256
+	// maxRides bounds the rides under way when the file's times pace them.
 	maxRides = 10_000
 	// Real files have days without a trip, and meters left running for hours.
 	maxGap      = 15 * time.Minute
@@ -47,9 +47,9 @@ type Ride struct {
 	Duration        time.Duration
 }
 
-// Simulation is one run. Its riders, keys and drivers are its own, and so is its
-// vehicle type: its drivers never get a real ride, nor real drivers one of its.
-type Simulation struct {
+// Runner replays one set of rides. Its riders, keys and drivers are its own, and so is its
+// vehicle type: its drivers never get a real ride, nor real drivers one of its rides.
+type Runner struct {
 	cluster *cluster.Cluster
 	speed   float64
 	name    string
@@ -70,8 +70,8 @@ type progress struct {
 }
 
 // New prepares a run at some multiple of real time; 0 is as fast as it goes.
-func New(c *cluster.Cluster, speed float64) *Simulation {
-	return &Simulation{
+func New(c *cluster.Cluster, speed float64) *Runner {
+	return &Runner{
 		cluster: c, speed: speed, name: "sim-" + strings.ToLower(rand.Text()[:10]),
 		rides: map[string]*progress{}, fleets: map[string]*fleet{}, errors: map[string]int{},
 	}
@@ -80,7 +80,7 @@ func New(c *cluster.Cluster, speed float64) *Simulation {
 // Run books the rides in the order of their starts, and calls done as each ends.
 // If ctx ends first, it calls off those under way. It fails if the cluster stops
 // answering.
-func (s *Simulation) Run(ctx context.Context, rides []Ride, done func()) error {
+func (s *Runner) Run(ctx context.Context, rides []Ride, done func()) error {
 	slices.SortStableFunc(rides, func(a, b Ride) int { return a.Start.Compare(b.Start) })
 	return s.Replay(ctx, func(yield func(Ride, error) bool) {
 		for _, r := range rides {
@@ -92,13 +92,13 @@ func (s *Simulation) Run(ctx context.Context, rides []Ride, done func()) error {
 }
 
 // Replay is Run for rides that come in order. It holds only those under way.
-func (s *Simulation) Replay(ctx context.Context, rides iter.Seq2[Ride, error], done func()) error {
+func (s *Runner) Replay(ctx context.Context, rides iter.Seq2[Ride, error], done func()) error {
 	shift, endShift := context.WithCancel(context.WithoutCancel(ctx))
 	defer s.drivers.Wait()
 	defer endShift()
 	group, ctx := errgroup.WithContext(ctx)
 	if group.SetLimit(maxRides); s.speed == 0 {
-		group.SetLimit(flatOut)
+		group.SetLimit(unpacedConcurrency)
 	}
 	var due, previous time.Time
 	for r, err := range rides {
@@ -127,9 +127,9 @@ func (s *Simulation) Replay(ctx context.Context, rides iter.Seq2[Ride, error], d
 	return group.Wait()
 }
 
-func (s *Simulation) riderPrefix() string { return s.name + "-rider-" }
+func (s *Runner) riderPrefix() string { return s.name + "-rider-" }
 
-func (s *Simulation) scale(d time.Duration) time.Duration {
+func (s *Runner) scale(d time.Duration) time.Duration {
 	if s.speed == 0 {
 		return 0
 	}
@@ -137,7 +137,7 @@ func (s *Simulation) scale(d time.Duration) time.Duration {
 }
 
 // ride is one rider's part: book, and wait for the ride to end.
-func (s *Simulation) ride(ctx context.Context, f *fleet, n int, r Ride) error {
+func (s *Runner) ride(ctx context.Context, f *fleet, n int, r Ride) error {
 	rider := s.riderPrefix() + strconv.Itoa(n)
 	p := &progress{r, make(chan struct{}, 1), make(chan struct{}, 1)}
 	s.mu.Lock()
@@ -171,7 +171,7 @@ func (s *Simulation) ride(ctx context.Context, f *fleet, n int, r Ride) error {
 			}
 			b = res.GetBooking()
 		case <-ctx.Done():
-			// A ride that has begun refuses, and its driver completes it.
+			// Cancelling fails for a ride that has begun, which its driver then completes.
 			_, _ = f.api.CancelBooking(context.WithoutCancel(ctx), &onecabv1.CancelBookingRequest{BookingId: b.GetId()})
 			return nil
 		}
@@ -179,18 +179,18 @@ func (s *Simulation) ride(ctx context.Context, f *fleet, n int, r Ride) error {
 	if failure, ok := errors.AsType[*client.Error](err); ok && (failure.Reason == "" || failure.Reason == client.Unauthenticated) {
 		return fmt.Errorf("the cluster stopped answering: %w", err)
 	}
-	s.note(err)
+	s.countError(err)
 	return nil
 }
 
-func (s *Simulation) book(ctx context.Context, api *client.Client, n int, req *onecabv1.BookRideRequest) (*onecabv1.Booking, error) {
+func (s *Runner) book(ctx context.Context, api *client.Client, n int, req *onecabv1.BookRideRequest) (*onecabv1.Booking, error) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	if n%doubleTapEvery == 0 {
 		wg.Go(func() {
 			elsewhere := s.cluster.Names[mathrand.N(len(s.cluster.Names))]
 			_, err := s.cluster.Backend(elsewhere).BookRide(ctx, req)
-			s.note(err)
+			s.countError(err)
 		})
 	}
 	res, err := api.BookRide(ctx, req)
@@ -202,8 +202,8 @@ func (s *Simulation) book(ctx context.Context, api *client.Client, n int, req *o
 	return res.GetBooking(), err
 }
 
-// note counts a call that failed for good.
-func (s *Simulation) note(err error) {
+// countError counts a call that failed for good.
+func (s *Runner) countError(err error) {
 	if failure, ok := errors.AsType[*client.Error](err); ok && failure.Reason != "" {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -211,7 +211,7 @@ func (s *Simulation) note(err error) {
 	}
 }
 
-func (s *Simulation) progressOf(rider string) *progress {
+func (s *Runner) progressOf(rider string) *progress {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.rides[rider]

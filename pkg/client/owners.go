@@ -11,29 +11,29 @@ import (
 )
 
 const (
-	surveyEvery   = time.Second
-	surveyTimeout = 2 * time.Second
+	ownersMaxAge = time.Second
+	askTimeout   = 2 * time.Second
 )
 
-// survey is who each region last said owns each city. All of a client's watches
-// share it, so their number adds no calls.
-type survey struct {
-	taking sync.Mutex
-	taken  time.Time
+// owners holds each region's latest answer to who owns each city. All of a client's watches
+// share it, so more watches make no more calls.
+type owners struct {
+	refreshing sync.Mutex
+	refreshed  time.Time
 
 	mu     sync.Mutex
 	cities map[string]map[string]*onecabv1.City // by city, and then by the address that said so
 }
 
-// refreshSurvey asks every region that the client knows, unless that was just done.
-func (r *router) refreshSurvey() {
-	s := &r.survey
-	s.taking.Lock()
-	defer s.taking.Unlock()
-	if time.Since(s.taken) < surveyEvery {
+// refreshOwners asks every region that the client knows, unless that was just done.
+func (r *router) refreshOwners() {
+	s := &r.owners
+	s.refreshing.Lock()
+	defer s.refreshing.Unlock()
+	if time.Since(s.refreshed) < ownersMaxAge {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), surveyTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 	defer cancel()
 	r.mu.Lock()
 	conns := maps.Clone(r.conns)
@@ -41,15 +41,15 @@ func (r *router) refreshSurvey() {
 	var asking sync.WaitGroup
 	for address, conn := range conns {
 		asking.Go(func() {
-			res, _ := onecabv1.NewBookingServiceClient(conn).ListCities(ctx, &onecabv1.ListCitiesRequest{}) // its last word stands
+			res, _ := onecabv1.NewBookingServiceClient(conn).ListCities(ctx, &onecabv1.ListCitiesRequest{}) // on failure, its previous answer is kept
 			s.note(address, res.GetCities())
 		})
 	}
 	asking.Wait()
-	s.taken = time.Now()
+	s.refreshed = time.Now()
 }
 
-func (s *survey) note(address string, cities []*onecabv1.City) {
+func (s *owners) note(address string, cities []*onecabv1.City) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.cities == nil {
@@ -64,7 +64,7 @@ func (s *survey) note(address string, cities []*onecabv1.City) {
 }
 
 // behind reports whether the region at an address knows a city only under a lower epoch.
-func (s *survey) behind(address, city string, epoch int32) bool {
+func (s *owners) behind(address, city string, epoch int32) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	said := s.cities[city][address]
@@ -72,7 +72,7 @@ func (s *survey) behind(address, city string, epoch int32) bool {
 }
 
 // latest returns a city's highest epoch and the addresses that know it, its owner's first.
-func (s *survey) latest(city string) (epoch int32, addresses []string) {
+func (s *owners) latest(city string) (epoch int32, addresses []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var owner string
