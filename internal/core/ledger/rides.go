@@ -151,7 +151,7 @@ func (c *Accept) run(tx *txn) error {
 
 // Resume ends the review of a ride whose silent driver has returned. If the rider
 // or the driver has moved on, it changes nothing. On a server, run it through
-// Store.Resume, which fills in LastBooked.
+// store.Ledger.Resume, which fills in LastBooked.
 type Resume struct {
 	ID            booking.ID
 	Driver, Actor string

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/onecab/onecab/internal/base/wake"
+	"github.com/onecab/onecab/internal/region/storage"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -22,11 +23,7 @@ const (
 const pollEvery = 500 * time.Millisecond
 
 // Cut is a fault of the link to one peer.
-type Cut struct {
-	Fault onecabv1.LinkFault
-	Delay time.Duration // for LINK_FAULT_DELAY: what is added to a round trip
-	End   time.Time
-}
+type Cut = storage.LinkCut
 
 // A side is the connections that the region opens, or those that the peer does. Its
 // value is the fault that drops it alone.

@@ -35,7 +35,7 @@ func Receipts(ctx context.Context, s *store.Store, splits []ledger.Split) ([]*on
 	accounts := map[string]account{}
 	for _, split := range splits {
 		accounts[split.City] = account{split, map[booking.Digest]bool{}, map[booking.Digest]bool{}}
-		unlogged, err := s.UnloggedWrites(ctx, split)
+		unlogged, err := s.History.UnloggedWrites(ctx, split)
 		if err != nil {
 			return nil, err
 		}
@@ -43,7 +43,7 @@ func Receipts(ctx context.Context, s *store.Store, splits []ledger.Split) ([]*on
 			accounts[split.City].former[id.Digest] = true
 		}
 	}
-	err := s.EachRecord(ctx, splits, func(region string, payload []byte, cities []string) {
+	err := s.History.EachRecord(ctx, splits, func(region string, payload []byte, cities []string) {
 		for _, b := range ledger.ReadNews(payload).Versions {
 			if slices.Contains(cities, b.ID.City) {
 				accounts[b.ID.City].enter(region, b)
@@ -83,7 +83,7 @@ func (a account) receipt(ctx context.Context, s *store.Store) (*onecabv1.Receipt
 	if !split.Healed.IsZero() {
 		receipt.HealTime = timestamppb.New(split.Healed)
 	}
-	census, err := s.Census(ctx, split.City)
+	census, err := s.Queues.Census(ctx, split.City)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (a account) receipt(ctx context.Context, s *store.Store) (*onecabv1.Receipt
 	for digest := range taker {
 		gravest[digest] = 0
 	}
-	err = s.EachConflict(ctx, store.ConflictFilter{City: split.City, From: split.Began}, func(c *onecabv1.Conflict) error {
+	err = s.Conflicts.Each(ctx, store.ConflictFilter{City: split.City, From: split.Began}, func(c *onecabv1.Conflict) error {
 		if id, _ := booking.ParseID(c.GetLoser().GetId()); former[id.Digest] || taker[id.Digest] {
 			gravest[id.Digest] = max(gravest[id.Digest], slices.Index(gravity, c.GetOutcome()))
 		}

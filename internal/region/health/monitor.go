@@ -57,7 +57,7 @@ func (m *Monitor) Start(ctx context.Context) {
 func (m *Monitor) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	wg.Go(func() { m.Store.Watch(ctx, m.Report) })
+	wg.Go(func() { m.Store.Watchdog.Watch(ctx, m.Report) })
 	for wake.Sleep(ctx, checkEvery) == nil {
 		m.refreshRedisView(ctx)
 	}
@@ -113,7 +113,7 @@ func (m *Monitor) Report() *onecabv1.Node {
 	return &onecabv1.Node{
 		Id: m.ID, Version: release.Version(), Topology: m.Topology, Leading: m.Leading(),
 		StartTime: timestamppb.New(m.Started), ReportTime: timestamppb.New(now),
-		CommitProblem: m.Store.CommitProblem(), RedisProblem: m.fromRedis.Load().problem,
+		CommitProblem: m.Store.Watchdog.CommitProblem(), RedisProblem: m.fromRedis.Load().problem,
 		ClockOffsetSeconds:         time.Since(now).Round(time.Millisecond).Seconds(),
 		DatabaseClockOffsetSeconds: m.Store.Clock.DatabaseAhead().Round(time.Millisecond).Seconds(),
 	}
@@ -122,7 +122,7 @@ func (m *Monitor) Report() *onecabv1.Node {
 // Nodes describes the region's nodes, this one first. It waits for nothing.
 func (m *Monitor) Nodes() []*onecabv1.Node {
 	latest := map[string]*onecabv1.Node{}
-	for _, n := range slices.Concat(m.Store.Nodes(), m.fromRedis.Load().nodes) {
+	for _, n := range slices.Concat(m.Store.Watchdog.Nodes(), m.fromRedis.Load().nodes) {
 		if age := m.age(n); n.GetId() != m.ID && age < store.NodeMemory && age <= m.age(latest[n.GetId()]) {
 			n = proto.CloneOf(n)
 			n.Silent = age > silentAfter

@@ -8,8 +8,11 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/onecab/onecab/internal/base/batch"
 	"github.com/onecab/onecab/internal/base/telemetry"
+	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/region/postgres"
 	"github.com/onecab/onecab/internal/region/storage"
@@ -37,59 +40,87 @@ const (
 	lockNotAvailable = "55P03"
 )
 
+// Ledger implements storage.Ledger. It commits the commands that queue together as one batch.
+type Ledger struct {
+	*storage.TenureCache
+
+	region        *ledger.Region
+	hub           *wake.Hub
+	writes, reads *postgres.Pool
+	watchdog      *Watchdog
+
+	commands  *batch.Queue[ledger.Command]
+	observers []func(*ledger.Changes)
+	ownership ownership // touched only by the commit in hand
+	logRarely rate.Sometimes
+}
+
+// Region implements storage.Ledger.
+func (l *Ledger) Region() string { return l.region.Name }
+
+// Now implements storage.Ledger.
+func (l *Ledger) Now() time.Time { return l.region.Now() }
+
+// Observe has fn called after each commit on this node, before its callers hear
+// of it. fn must not block. Call Observe before Store.Run.
+func (l *Ledger) Observe(fn func(*ledger.Changes)) { l.observers = append(l.observers, fn) }
+
+// CommitProblem is Watchdog.CommitProblem.
+func (l *Ledger) CommitProblem() string { return l.watchdog.CommitProblem() }
+
 // Submit commits a caller's command, or fails at once with batch.ErrFull. It returns
 // only after the commit. If it fails, the command's results must not be read.
-func (s *Store) Submit(ctx context.Context, c ledger.Command) error {
+func (l *Ledger) Submit(ctx context.Context, c ledger.Command) error {
 	_, end := telemetry.Span(ctx, "commit")
 	priority := batch.Normal
 	if _, books := c.(*ledger.Book); books { // rides under way come first
 		priority = batch.Deferrable
 	}
-	err := s.commands.Do(ctx, priority, c)
+	err := l.commands.Do(ctx, priority, c)
 	end(err)
 	return err
 }
 
 // Commit is Submit for the region's own work, which goes first and is never refused.
-func (s *Store) Commit(ctx context.Context, c ledger.Command) error {
-	return s.commands.Do(ctx, batch.Internal, c)
+func (l *Ledger) Commit(ctx context.Context, c ledger.Command) error {
+	return l.commands.Do(ctx, batch.Internal, c)
 }
 
 // CommitAll is Commit for several commands, which run in order. Each has its own error.
-func (s *Store) CommitAll(ctx context.Context, commands []ledger.Command) []error {
-	return s.commands.DoAll(ctx, commands)
+func (l *Ledger) CommitAll(ctx context.Context, commands []ledger.Command) []error {
+	return l.commands.DoAll(ctx, commands)
 }
 
 // commitBatch commits what it can. Running a command twice is safe, so a failed
 // commit is simply tried again.
-func (s *Store) commitBatch(ctx context.Context, commands []ledger.Command, errs []error) {
+func (l *Ledger) commitBatch(ctx context.Context, commands []ledger.Command, errs []error) {
 	failures := batch.Bisect(len(commands), ledger.ErrBadData, func(from, to int) error {
-		return s.commitWithRetries(ctx, commands[from:to], errs[from:to])
+		return l.commitWithRetries(ctx, commands[from:to], errs[from:to])
 	})
 	for i, err := range failures {
 		errs[i] = cmp.Or(err, errs[i])
 	}
 }
 
-func (s *Store) commitWithRetries(ctx context.Context, commands []ledger.Command, errs []error) (err error) {
-	if err := s.guardWrites(); err != nil {
+func (l *Ledger) commitWithRetries(ctx context.Context, commands []ledger.Command, errs []error) (err error) {
+	if err := l.watchdog.guardWrites(); err != nil {
 		return err
 	}
-	for attempt := 0; attempt == 0 || attempt < commitAttempts && s.guardWrites() == nil; attempt++ {
-		if err = blameData(s.commit(ctx, commitTimeout<<attempt, commands, errs)); err == nil {
+	for attempt := 0; attempt == 0 || attempt < commitAttempts && l.watchdog.guardWrites() == nil; attempt++ {
+		if err = blameData(l.commit(ctx, commitTimeout<<attempt, commands, errs)); err == nil {
 			return nil
 		}
 		if len(commands) > 1 && errors.Is(err, ledger.ErrBadData) {
 			return err
 		}
 		if postgres.SQLState(err) == lockNotAvailable {
-			s.evictFrozenNode(ctx)
+			l.evictFrozenNode(ctx)
 		}
 	}
 	if !errors.Is(err, ledger.ErrBadData) {
-		s.failedCommit.Store(&failedCommit{err, time.Now()})
+		l.watchdog.failedCommit.Store(&failedCommit{err, time.Now()})
 	}
-	s.logRarely.Do(func() { slog.Error("commit failed", "commands", len(commands), "error", err) })
+	l.logRarely.Do(func() { slog.Error("commit failed", "commands", len(commands), "error", err) })
 	return fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 }
 
@@ -102,20 +133,20 @@ func blameData(err error) error {
 	return err
 }
 
-func (s *Store) evictFrozenNode(ctx context.Context) {
+func (l *Ledger) evictFrozenNode(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
 	defer cancel()
-	tag, err := s.writes.Exec(ctx, evictFrozen)
+	tag, err := l.writes.Exec(ctx, evictFrozen)
 	slog.Warn("the log head stayed locked", "evicted", tag.RowsAffected(), "error", err)
 }
 
 // commit takes two round trips for a whole batch: lock and read, then write and commit.
-func (s *Store) commit(ctx context.Context, patience time.Duration, commands []ledger.Command, errs []error) (err error) {
+func (l *Ledger) commit(ctx context.Context, patience time.Duration, commands []ledger.Command, errs []error) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	timeout := time.AfterFunc(patience, cancel)
 	defer timeout.Stop()
-	conn, err := s.writes.Acquire(ctx)
+	conn, err := l.writes.Acquire(ctx)
 	if err != nil {
 		return err
 	}
@@ -126,32 +157,32 @@ func (s *Store) commit(ctx context.Context, patience time.Duration, commands []l
 		conn.Release()
 	}()
 
-	tx := transaction{ctx, conn, &s.ownership}
-	changes, results, err := s.region.Execute(tx, commands)
+	tx := transaction{ctx, conn, &l.ownership}
+	changes, results, err := l.region.Execute(tx, commands)
 	if err != nil {
 		return err
 	}
 	if len(changes.Lost) > 0 {
 		timeout.Reset(disownTimeout)
 	}
-	if err := tx.commit(s.region.Name, changes); err != nil {
+	if err := tx.commit(l.region.Name, changes); err != nil {
 		return err
 	}
 	if changesLedger(changes) {
-		s.failedCommit.Store(nil)
+		l.watchdog.failedCommit.Store(nil)
 	}
 	copy(errs, results)
-	s.announce(ctx, changes)
+	l.announce(ctx, changes)
 	return nil
 }
 
 // announce wakes whoever waits for what a commit changed.
-func (s *Store) announce(ctx context.Context, changes *ledger.Changes) {
+func (l *Ledger) announce(ctx context.Context, changes *ledger.Changes) {
 	if len(changes.Tenures) > 0 {
-		_ = s.RefreshTenures(ctx) // KeepFresh tries again
+		_ = l.RefreshTenures(ctx) // KeepFresh tries again
 	}
-	for _, observe := range s.observers {
+	for _, observe := range l.observers {
 		observe(changes)
 	}
-	s.hub.Notify(storage.Wakeups(s.region.Name, changes)...)
+	l.hub.Notify(storage.Wakeups(l.region.Name, changes)...)
 }

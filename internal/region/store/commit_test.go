@@ -81,7 +81,7 @@ func TestASplitCanBeginAndHealInOneBatch(t *testing.T) {
 	s, other := twoNodes(t)
 	taken := []ledger.Tenure{{City: "cork", Epoch: 203, Owner: "north", TakenFrom: "west"}, {City: "deal", Epoch: 203, Owner: "north", TakenFrom: "west"}}
 	open := func() []ledger.Split {
-		state, err := s.State(t.Context())
+		state, err := s.Logs.State(t.Context())
 		require.NoError(t, err)
 		return state.Splits
 	}
@@ -148,7 +148,7 @@ func TestNodesThatTakeTurnsActAsOneLedger(t *testing.T) {
 		}
 		return rides
 	}
-	stored, err := nodes[0].List(t.Context(), Filter{}, len(model.Entries)+1)
+	stored, err := nodes[0].Bookings.List(t.Context(), Filter{}, len(model.Entries)+1)
 	require.NoError(t, err)
 	require.ElementsMatch(t, summarize(model.Entries), summarize(stored))
 }

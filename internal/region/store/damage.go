@@ -7,9 +7,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/onecab/onecab/internal/base/batch"
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/postgres"
 	"github.com/onecab/onecab/internal/region/storage"
 )
 
@@ -40,9 +40,9 @@ func (p *workPage) read(rows pgx.Rows) error {
 
 // collectWork reads entries for the background work. A damaged one would stay at the
 // head of its queue for good, so it is taken out of all queues, with an alarm.
-func (s *Store) collectWork(ctx context.Context, sql string, args ...any) ([]ledger.Entry, error) {
+func collectWork(ctx context.Context, reads *postgres.Pool, sql string, args ...any) ([]ledger.Entry, error) {
 	var page workPage
-	if err := s.reads.Query(ctx, page.read, sql, args...); err != nil || len(page.damaged) == 0 {
+	if err := reads.Query(ctx, page.read, sql, args...); err != nil || len(page.damaged) == 0 {
 		return page.entries, err
 	}
 	var b pgx.Batch
@@ -50,13 +50,8 @@ func (s *Store) collectWork(ctx context.Context, sql string, args ...any) ([]led
 		b.Queue(`UPDATE bookings SET due_at = NULL, pay_at = NULL, waiting_for = NULL WHERE digest = $1 AND city = $2`, id.Digest, id.City)
 		b.Queue(raiseAlarm, storage.AlarmDamaged, id.String(), fmt.Sprintf("it gets no offers, deadlines or payments; its digest is %x: %v", id.Digest, cause))
 	}
-	if err := s.reads.Send(ctx, &b); err != nil {
+	if err := reads.Send(ctx, &b); err != nil {
 		return nil, err
 	}
-	return s.collectWork(ctx, sql, args...)
-}
-
-// lookUpApart is lookUp, in which a damaged row fails only those who asked for it.
-func (s *Store) lookUpApart(ctx context.Context, lookups []*lookup, errs []error) {
-	copy(errs, batch.Bisect(len(lookups), ledger.ErrBadData, func(from, to int) error { return s.lookUp(ctx, lookups[from:to]) }))
+	return collectWork(ctx, reads, sql, args...)
 }

@@ -18,7 +18,7 @@ func TestEachRecordReadsOnceAndOnlyWhatASplitConcerns(t *testing.T) {
 		FROM unnest(ARRAY['east', 'west', 'north', 'south']) AS region, generate_series(1, 6) AS n`)
 	require.NoError(t, err)
 	read := func(splits ...ledger.Split) (visits []string) {
-		require.NoError(t, s.EachRecord(t.Context(), splits, func(region string, payload []byte, cities []string) {
+		require.NoError(t, s.History.EachRecord(t.Context(), splits, func(region string, payload []byte, cities []string) {
 			visits = append(visits, fmt.Sprintf("%s %s %s", region, payload, cities))
 		}))
 		return visits

@@ -37,7 +37,7 @@ func node(t testing.TB, url string) *Store {
 
 func try(t testing.TB, s *Store, commands ...ledger.Command) []error {
 	errs := make([]error, len(commands))
-	s.commitBatch(t.Context(), commands, errs)
+	s.Ledger.commitBatch(t.Context(), commands, errs)
 	return errs
 }
 

@@ -7,12 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"google.golang.org/protobuf/proto"
-
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
-	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
 // EndOfTime is later than anything stored.
@@ -41,7 +37,7 @@ type Filter struct {
 
 // List reads bookings, newest first. The bookings of a rider, a driver or a city
 // are split over partial indexes; it takes a page from each and merges them.
-func (s *Store) List(ctx context.Context, f Filter, limit int) ([]ledger.Entry, error) {
+func (bs *Bookings) List(ctx context.Context, f Filter, limit int) ([]ledger.Entry, error) {
 	// Conditions that only filter are written so that they match no index.
 	filters := ` AND $1::text IN ('', rider) AND $2::text IN ('', CASE WHEN NOT ` + isMatching + ` THEN driver END) AND $3::text IN ('', city)
 		AND (active OR NOT $4) AND created_at >= $5 AND (created_at, digest) <= ($6, $7) AND (created_at, digest, city) < ($6, $7, $8)`
@@ -55,7 +51,7 @@ func (s *Store) List(ctx context.Context, f Filter, limit int) ([]ledger.Entry, 
 		parts[i] = `(SELECT * FROM bookings WHERE ` + part + filters + partPage + `)`
 	}
 	sql := fmt.Sprintf(`SELECT %s FROM %s, LATERAL (%s) AS b %s`, entryColumns, over, strings.Join(parts, ` UNION ALL `), page)
-	return collect(ctx, s, scanEntry, sql, f.Rider, f.Driver, f.City, f.Scope == Active,
+	return collect(ctx, bs.reads, scanEntry, sql, f.Rider, f.Driver, f.City, f.Scope == Active,
 		f.From, cmp.Or(f.Before, EndOfTime), f.BeforeID.Digest, f.BeforeID.City, limit)
 }
 
@@ -81,54 +77,9 @@ func (f Filter) parts() (over string, parts []string) {
 	}
 }
 
-// ConflictFilter selects conflicts. Its zero value selects all.
-type ConflictFilter struct {
-	City          string
-	NeedsOperator bool
-	From          time.Time
-	Before        time.Time
-	BeforeID      string
-}
-
-// Conflicts reads verdicts, newest first.
-func (s *Store) Conflicts(ctx context.Context, f ConflictFilter, limit int) ([]*onecabv1.Conflict, error) {
-	sql := `SELECT conflict FROM conflicts WHERE $1 IN ('', city) AND (decided_at, id) < ($2, $3) AND decided_at >= $5`
-	if f.NeedsOperator {
-		sql += ` AND needs_operator`
-	}
-	return collect(ctx, s, scanConflict, sql+` ORDER BY decided_at DESC, id DESC LIMIT $4`,
-		f.City, cmp.Or(f.Before, EndOfTime), f.BeforeID, limit, f.From)
-}
-
-// EachConflict visits all the verdicts that Conflicts would page through.
-func (s *Store) EachConflict(ctx context.Context, f ConflictFilter, visit func(*onecabv1.Conflict) error) error {
-	for {
-		conflicts, err := s.Conflicts(ctx, f, rowsAtOnce)
-		if err != nil || len(conflicts) == 0 {
-			return err
-		}
-		for _, c := range conflicts {
-			if err := visit(c); err != nil {
-				return err
-			}
-			f.Before, f.BeforeID = c.GetDecideTime().AsTime(), c.GetId()
-		}
-	}
-}
-
-// Conflict reads one verdict, or returns nil.
-func (s *Store) Conflict(ctx context.Context, id string) (*onecabv1.Conflict, error) {
-	found, err := collect(ctx, s, scanConflict, `SELECT conflict FROM conflicts WHERE id = $1`, id)
-	return cmp.Or(found...), err
-}
-
-func scanConflict(row pgx.CollectableRow) (*onecabv1.Conflict, error) {
-	var (
-		data []byte
-		c    onecabv1.Conflict
-	)
-	if err := row.Scan(&data); err != nil {
-		return nil, err
-	}
-	return &c, proto.Unmarshal(data, &c)
+// DuplicateTrips counts the riders who have two cabs or more, in any cities.
+func (bs *Bookings) DuplicateTrips(ctx context.Context) (riders int32, err error) {
+	err = bs.reads.QueryRow(ctx, `SELECT count(*) FROM (SELECT FROM bookings WHERE engaged AND `+unindexed(isCab)+`
+		GROUP BY rider HAVING count(*) > 1) AS duplicated`).Scan(&riders)
+	return riders, err
 }

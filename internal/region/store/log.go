@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -11,10 +10,17 @@ import (
 
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/postgres"
 	"github.com/onecab/onecab/internal/region/storage"
 	"github.com/onecab/onecab/internal/wire/peerv1"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
+
+// Logs implements storage.Logs.
+type Logs struct {
+	reads, control *postgres.Pool
+	conflicts      *Conflicts
+}
 
 // rowsAtOnce is the page of a long read, which must not hold a connection throughout.
 const rowsAtOnce = 500
@@ -29,7 +35,7 @@ func scanRecord(row pgx.CollectableRow) (r ledger.Record, err error) {
 // Records reads on in a region's log, about ledger.RecordBytes at a time. It
 // returns none at the head, and fails with ledger.ErrBehind or ErrDiverged if
 // the log does not continue from the cursor.
-func (s *Store) Records(ctx context.Context, region string, after ledger.Cursor) (records []ledger.Record, err error) {
+func (l *Logs) Records(ctx context.Context, region string, after ledger.Cursor) (records []ledger.Record, err error) {
 	var (
 		b     pgx.Batch
 		state ledger.State
@@ -44,7 +50,7 @@ func (s *Store) Records(ctx context.Context, region string, after ledger.Cursor)
 		records, err = pgx.CollectRows(rows, scanRecord)
 		return err
 	})
-	if err := s.reads.Send(ctx, &b); err != nil {
+	if err := l.reads.Send(ctx, &b); err != nil {
 		return nil, err
 	}
 	return ledger.Continuing(after, state.Cursors[region], records)
@@ -52,48 +58,16 @@ func (s *Store) Records(ctx context.Context, region string, after ledger.Cursor)
 
 // LastWritten returns when the latest record held of a region's log was written,
 // or the zero time.
-func (s *Store) LastWritten(ctx context.Context, region string) (written time.Time, err error) {
-	err = s.reads.QueryRow(ctx, `SELECT (SELECT written_at FROM log WHERE region = $1
+func (l *Logs) LastWritten(ctx context.Context, region string) (written time.Time, err error) {
+	err = l.reads.QueryRow(ctx, `SELECT (SELECT written_at FROM log WHERE region = $1
 		ORDER BY incarnation DESC, position DESC LIMIT 1)`, region).Scan((*zeronull.Timestamptz)(&written))
 	return written, err
 }
 
-// EachRecord visits, once each, the records that either side of a split wrote and
-// that were stored while it lasted. It names the cities of all such splits.
-func (s *Store) EachRecord(ctx context.Context, splits []ledger.Split, visit func(region string, payload []byte, cities []string)) error {
-	var (
-		cities, formers, takers []string
-		began, ended            []time.Time
-	)
-	for _, split := range splits {
-		cities, formers, takers = append(cities, split.City), append(formers, split.Former), append(takers, split.Taker)
-		began, ended = append(began, split.Began), append(ended, cmp.Or(split.Healed, EndOfTime))
-	}
-	var (
-		region  string
-		payload []byte
-		during  []string
-	)
-	read := func(rows pgx.Rows) error {
-		_, err := pgx.ForEachRow(rows, []any{&region, &payload, &during}, func() error {
-			visit(region, payload, during)
-			return nil
-		})
-		return err
-	}
-	// The first condition only lets the index narrow the search.
-	return s.reads.Query(ctx, read, `WITH split (city, former, taker, began, ended) AS (
-			SELECT * FROM unnest($1::text[], $2::text[], $3::text[], $4::timestamptz[], $5::timestamptz[]))
-		SELECT region, payload, cities FROM log, LATERAL (
-			SELECT array_agg(city) AS cities FROM split WHERE region IN (former, taker) AND stored_at BETWEEN began AND ended) AS during
-		WHERE stored_at BETWEEN (SELECT min(began) FROM split) AND (SELECT max(ended) FROM split) AND cities IS NOT NULL`,
-		cities, formers, takers, began, ended)
-}
-
 // TrimLog deletes the records that were stored before a time.
-func (s *Store) TrimLog(ctx context.Context, before time.Time) error {
+func (l *Logs) TrimLog(ctx context.Context, before time.Time) error {
 	for {
-		tag, err := s.reads.Exec(ctx, `DELETE FROM log WHERE ctid = ANY (ARRAY (
+		tag, err := l.reads.Exec(ctx, `DELETE FROM log WHERE ctid = ANY (ARRAY (
 			SELECT ctid FROM log WHERE stored_at < $1 ORDER BY stored_at LIMIT 1000))`, before)
 		if err != nil || tag.RowsAffected() == 0 {
 			return err
@@ -103,7 +77,7 @@ func (s *Store) TrimLog(ctx context.Context, before time.Time) error {
 
 // Everything sends all the region's versions and verdicts as encoded payloads. It
 // holds no snapshot: a row that changes meanwhile is only sent newer.
-func (s *Store) Everything(ctx context.Context, send func(page []byte) error) error {
+func (l *Logs) Everything(ctx context.Context, send func(page []byte) error) error {
 	var (
 		page  peerv1.Payload
 		bytes int
@@ -127,7 +101,7 @@ func (s *Store) Everything(ctx context.Context, send func(page []byte) error) er
 		Version, Rivals []byte
 	}
 	for last := (row{}); ; {
-		rows, err := collect(ctx, s, pgx.RowToStructByPos[row], `SELECT city, digest, version, rivals FROM bookings
+		rows, err := collect(ctx, l.reads, pgx.RowToStructByPos[row], `SELECT city, digest, version, rivals FROM bookings
 			WHERE (digest, city) > ($1, $2) ORDER BY digest, city LIMIT $3`, last.Digest, last.City, rowsAtOnce)
 		if err != nil {
 			return err
@@ -146,7 +120,7 @@ func (s *Store) Everything(ctx context.Context, send func(page []byte) error) er
 			break
 		}
 	}
-	err := s.EachConflict(ctx, ConflictFilter{}, func(c *onecabv1.Conflict) error {
+	err := l.conflicts.Each(ctx, ConflictFilter{}, func(c *onecabv1.Conflict) error {
 		page.Conflicts = append(page.Conflicts, c)
 		bytes += proto.Size(c)
 		return flushAt(ledger.RecordBytes)

@@ -9,8 +9,21 @@ import (
 	"github.com/onecab/onecab/internal/base/batch"
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/postgres"
 	"github.com/onecab/onecab/internal/region/storage"
 )
+
+// Bookings finds and lists what the region holds, its own or copies.
+type Bookings struct {
+	reads   *postgres.Pool
+	lookups *batch.Queue[*lookup]
+}
+
+func newBookings(reads *postgres.Pool) *Bookings {
+	bs := &Bookings{reads: reads}
+	bs.lookups = batch.New(queueLimits, bs.lookUpApart)
+	return bs
+}
 
 // lookup is one caller's read. Like writes, reads that queue together share a
 // round trip.
@@ -21,17 +34,17 @@ type lookup struct {
 }
 
 // UnderKey reads the entries of one rider and key, in every city.
-func (s *Store) UnderKey(ctx context.Context, digest booking.Digest) ([]ledger.Entry, error) {
+func (bs *Bookings) UnderKey(ctx context.Context, digest booking.Digest) ([]ledger.Entry, error) {
 	l := &lookup{keys: ledger.Keys{Digests: []booking.Digest{digest}}}
-	if err := s.lookups.Do(ctx, batch.Normal, l); err != nil {
+	if err := bs.lookups.Do(ctx, batch.Normal, l); err != nil {
 		return nil, err
 	}
 	return l.entries, nil
 }
 
 // Entry reads what the region holds of a booking, or fails with ledger.ErrNotFound.
-func (s *Store) Entry(ctx context.Context, id booking.ID) (ledger.Entry, error) {
-	entries, err := s.UnderKey(ctx, id.Digest)
+func (bs *Bookings) Entry(ctx context.Context, id booking.ID) (ledger.Entry, error) {
+	entries, err := bs.UnderKey(ctx, id.Digest)
 	for _, e := range entries {
 		if e.Booking.ID == id {
 			return e, nil
@@ -41,15 +54,20 @@ func (s *Store) Entry(ctx context.Context, id booking.ID) (ledger.Entry, error) 
 }
 
 // Drivers reads the state of each of some drivers.
-func (s *Store) Drivers(ctx context.Context, drivers ...string) ([]storage.DriverState, error) {
+func (bs *Bookings) Drivers(ctx context.Context, drivers ...string) ([]storage.DriverState, error) {
 	l := &lookup{keys: ledger.Keys{Drivers: drivers}}
-	if err := s.lookups.Do(ctx, batch.Normal, l); err != nil {
+	if err := bs.lookups.Do(ctx, batch.Normal, l); err != nil {
 		return nil, err
 	}
 	return l.drivers, nil
 }
 
-func (s *Store) lookUp(ctx context.Context, lookups []*lookup) error {
+// lookUpApart is lookUp, in which a damaged row fails only those who asked for it.
+func (bs *Bookings) lookUpApart(ctx context.Context, lookups []*lookup, errs []error) {
+	copy(errs, batch.Bisect(len(lookups), ledger.ErrBadData, func(from, to int) error { return bs.lookUp(ctx, lookups[from:to]) }))
+}
+
+func (bs *Bookings) lookUp(ctx context.Context, lookups []*lookup) error {
 	ctx, cancel := context.WithTimeout(ctx, ioTimeout)
 	defer cancel()
 	var (
@@ -63,7 +81,7 @@ func (s *Store) lookUp(ctx context.Context, lookups []*lookup) error {
 	}
 	queueEntries(&b, ledger.Keys{Digests: keys.Digests}, &entries)
 	drivers := queueDrivers(&b, keys.Drivers)
-	if err := s.reads.Send(ctx, &b); err != nil {
+	if err := bs.reads.Send(ctx, &b); err != nil {
 		return err
 	}
 	byDigest := make(map[booking.Digest][]ledger.Entry, len(entries))

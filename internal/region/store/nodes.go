@@ -16,8 +16,8 @@ import (
 // NodeMemory is how long a node that has stopped reporting is remembered.
 const NodeMemory = time.Minute
 
-// sighting is what a probe reads.
-type sighting struct {
+// observation is what a probe reads.
+type observation struct {
 	head             int64
 	durable, standby bool
 	// The clock's correction: as the database has it, and as it should.
@@ -25,7 +25,7 @@ type sighting struct {
 }
 
 // look reads the database's clock, and sets the region's by it.
-func (s *Store) look(ctx context.Context, conn postgres.Conn, node string) (seen sighting, err error) {
+func (w *Watchdog) look(ctx context.Context, conn postgres.Conn, node string) (seen observation, err error) {
 	var (
 		b       pgx.Batch
 		reading = clock.Reading{Asked: clock.Uptime()}
@@ -40,12 +40,12 @@ func (s *Store) look(ctx context.Context, conn postgres.Conn, node string) (seen
 		return seen, err
 	}
 	reading.Answered = clock.Uptime()
-	seen.stored, seen.correction = reading.Stored, s.Clock.Observe(reading)
+	seen.stored, seen.correction = reading.Stored, w.clock.Observe(reading)
 	return seen, nil
 }
 
 // post commits a node's report and any new correction, and reads the other nodes' reports.
-func (s *Store) post(ctx context.Context, conn postgres.Conn, seen sighting, report *onecabv1.Node) error {
+func (w *Watchdog) post(ctx context.Context, conn postgres.Conn, seen observation, report *onecabv1.Node) error {
 	data, err := proto.Marshal(report)
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func (s *Store) post(ctx context.Context, conn postgres.Conn, seen sighting, rep
 	var (
 		b     pgx.Batch
 		nodes []*onecabv1.Node
-		now   = s.Clock.Now()
+		now   = w.clock.Now()
 	)
 	b.Queue(`INSERT INTO nodes VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET (reported_at, report) = ($2, $3)`, report.GetId(), now, data)
 	if !seen.correction.Equal(seen.stored) {
@@ -68,27 +68,15 @@ func (s *Store) post(ctx context.Context, conn postgres.Conn, seen sighting, rep
 	if err := conn.Send(ctx, &b); err != nil {
 		return err
 	}
-	s.nodes.Store(&nodes)
+	w.nodes.Store(&nodes)
 	return nil
 }
 
-func (s *Store) removeNode(ctx context.Context, id string) {
+func (w *Watchdog) removeNode(ctx context.Context, id string) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	_, _ = s.control.Exec(ctx, `DELETE FROM nodes WHERE id = $1`, id) // else it falls silent, and is forgotten
+	_, _ = w.control.Exec(ctx, `DELETE FROM nodes WHERE id = $1`, id) // else it falls silent, and is forgotten
 }
 
-// Nodes returns the reports of the region's nodes, as of this one's last commit of its own.
-func (s *Store) Nodes() []*onecabv1.Node { return *s.nodes.Load() }
-
-func scanMessage[M any, P interface {
-	*M
-	proto.Message
-}](row pgx.CollectableRow) (*M, error) {
-	var data []byte
-	if err := row.Scan(&data); err != nil {
-		return nil, err
-	}
-	m := new(M)
-	return m, proto.Unmarshal(data, P(m))
-}
+// Nodes returns the reports of the region's nodes, as this node's last successful probe read them.
+func (w *Watchdog) Nodes() []*onecabv1.Node { return *w.nodes.Load() }

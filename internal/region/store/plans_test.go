@@ -37,24 +37,24 @@ func everyRead(t *testing.T, open booking.ID) map[string]func(*Store) error {
 	ctx, soon := t.Context(), time.Now().Add(time.Hour)
 	due := storage.DuePayments{Spans: []storage.CitySpan{{City: "ayr"}}, By: soon, Overdue: time.Now(), Waiting: 512, Others: 512}
 	reads := map[string]func(*Store) error{
-		"waiting":    func(s *Store) error { return failure(s.Waiting(ctx, "ayr", "cab", nil, 512)) },
-		"due":        func(s *Store) error { return failure(s.Due(ctx, cities, soon, 512)) },
-		"unsettled":  func(s *Store) error { return failure(s.Unsettled(ctx, cities, 512)) },
-		"payments":   func(s *Store) error { return failure(s.PaymentsDue(ctx, due)) },
-		"census":     func(s *Store) error { return failure(s.Census(ctx, cities...)) },
-		"duplicates": func(s *Store) error { return failure(s.DuplicateTrips(ctx)) },
+		"waiting":    func(s *Store) error { return failure(s.Queues.Waiting(ctx, "ayr", "cab", nil, 512)) },
+		"due":        func(s *Store) error { return failure(s.Queues.Due(ctx, cities, soon, 512)) },
+		"unsettled":  func(s *Store) error { return failure(s.Queues.Unsettled(ctx, cities, 512)) },
+		"payments":   func(s *Store) error { return failure(s.Queues.PaymentsDue(ctx, due)) },
+		"census":     func(s *Store) error { return failure(s.Queues.Census(ctx, cities...)) },
+		"duplicates": func(s *Store) error { return failure(s.Bookings.DuplicateTrips(ctx)) },
 		"backlog": func(s *Store) error {
-			_, _, err := s.Backlog(ctx)
+			_, _, err := s.Queues.Backlog(ctx)
 			return err
 		},
 		"look-up": func(s *Store) error {
-			return s.lookUp(ctx, []*lookup{{keys: ledger.Keys{Digests: []booking.Digest{open.Digest}, Drivers: []string{"dan"}}}})
+			return s.Bookings.lookUp(ctx, []*lookup{{keys: ledger.Keys{Digests: []booking.Digest{open.Digest}, Drivers: []string{"dan"}}}})
 		},
 		"commit": func(s *Store) error {
 			return errors.Join(try(t, s, book("ayr", "ann", "open"), &ledger.Offer{ID: open, Driver: "dan"}, &ledger.Expire{ID: open})...)
 		},
 		"giving a city up": func(s *Store) error {
-			epoch := s.Tenures()["bath"].Epoch + 200
+			epoch := s.Ledger.Tenures()["bath"].Epoch + 200
 			return errors.Join(try(t, s, book("bath", rand.Text(), "key"),
 				&ledger.Learn{Tenures: []ledger.Tenure{{City: "bath", Epoch: epoch - 99, Owner: "west"}, {City: "bath", Epoch: epoch, Owner: "east"}}})...)
 		},
@@ -64,7 +64,7 @@ func everyRead(t *testing.T, open booking.ID) map[string]func(*Store) error {
 		"a rider's": {Rider: "ann"}, "a rider's active": {Rider: "ann", Scope: Active}, "a driver's": {Driver: "dan"}, "a stranger's": {Rider: "nobody"},
 		"unended": {Scope: Unended}, "a city's unended": {City: "ayr", Scope: Unended}, "a rider's unended": {Rider: "ann", Scope: Unended}, "a driver's unended": {Driver: "dan", Scope: Unended},
 	} {
-		reads["list "+name] = func(s *Store) error { return failure(s.List(ctx, f, 20)) }
+		reads["list "+name] = func(s *Store) error { return failure(s.Bookings.List(ctx, f, 20)) }
 	}
 	return reads
 }

@@ -7,18 +7,25 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype/zeronull"
 
-	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
 )
 
 // State reads the region's tenures, cursors and unhealed splits.
-func (s *Store) State(ctx context.Context) (ledger.State, error) {
+func (l *Logs) State(ctx context.Context) (ledger.State, error) {
 	var (
 		b     pgx.Batch
 		state ledger.State
 	)
 	queueState(&b, &state)
-	err := s.reads.Send(ctx, &b)
+	err := l.reads.Send(ctx, &b)
+	return state, err
+}
+
+// StateForPing is State for pings, which must not wait behind other reads.
+func (l *Logs) StateForPing(ctx context.Context) (state ledger.State, err error) {
+	var b pgx.Batch
+	queueState(&b, &state)
+	err = l.control.Send(ctx, &b)
 	return state, err
 }
 
@@ -59,13 +66,13 @@ func queueCursors(b *pgx.Batch, state *ledger.State) {
 }
 
 // Cursor reads how far a region's log is applied here; for this region, its head.
-func (s *Store) Cursor(ctx context.Context, region string) (ledger.Cursor, error) {
+func (l *Logs) Cursor(ctx context.Context, region string) (ledger.Cursor, error) {
 	var (
 		b     pgx.Batch
 		state ledger.State
 	)
 	queueCursors(&b, &state)
-	err := s.reads.Send(ctx, &b)
+	err := l.reads.Send(ctx, &b)
 	return state.Cursors[region], err
 }
 
@@ -74,17 +81,4 @@ const splitColumns = `city, epoch, former, taker, began_at, healed_at`
 func scanSplit(row pgx.CollectableRow) (s ledger.Split, err error) {
 	err = row.Scan(&s.City, (*int32)(&s.Epoch), &s.Former, &s.Taker, &s.Began, (*zeronull.Timestamptz)(&s.Healed))
 	return s, err
-}
-
-// Takeovers reads the latest split of each city that this region took since a time.
-func (s *Store) Takeovers(ctx context.Context, since time.Time) ([]ledger.Split, error) {
-	return collect(ctx, s, scanSplit, `SELECT DISTINCT ON (city) `+splitColumns+` FROM splits
-		WHERE taker = $1 AND began_at > $2 ORDER BY city, epoch DESC`, s.region.Name, since)
-}
-
-// UnloggedWrites reads the bookings that a split's former owner wrote, and that are
-// in no log here.
-func (s *Store) UnloggedWrites(ctx context.Context, split ledger.Split) ([]booking.ID, error) {
-	return collect(ctx, s, pgx.RowToStructByPos[booking.ID], `SELECT city, digest FROM unlogged_writes
-		WHERE city = $1 AND epoch = $2`, split.City, int32(split.Epoch))
 }

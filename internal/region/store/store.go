@@ -6,11 +6,11 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/time/rate"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/onecab/onecab/internal/base/batch"
 	"github.com/onecab/onecab/internal/base/wake"
@@ -18,7 +18,6 @@ import (
 	"github.com/onecab/onecab/internal/region/clock"
 	"github.com/onecab/onecab/internal/region/postgres"
 	"github.com/onecab/onecab/internal/region/storage"
-	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
 const (
@@ -43,54 +42,60 @@ var settings = postgres.Settings{
 
 // Store is one node's handle on its region's database.
 type Store struct {
-	// Clock is the region's. Watch keeps it set.
+	// Clock is the region's. The watchdog keeps it set.
 	Clock *clock.Clock
-	*storage.TenureCache
+
+	Ledger    *Ledger
+	Bookings  *Bookings
+	Queues    *Queues
+	Logs      *Logs
+	History   *History
+	Conflicts *Conflicts
+	Alarms    *Alarms
+	Lease     *Lease
+	Links     *Links
+	CityKinds *CityKinds
+	Watchdog  *Watchdog
 
 	region *ledger.Region
-	hub    *wake.Hub
+	db     *postgres.Database
 	schema int64
 
 	// No kind of work can take another's connections.
-	db      *postgres.Database
 	reads   *postgres.Pool
 	writes  *postgres.Pool // the group commit's
 	control *postgres.Pool // pings, the lease and link cuts
 	probes  *postgres.Pool // the watchdog's
-
-	commands  *batch.Queue[ledger.Command]
-	lookups   *batch.Queue[*lookup]
-	observers []func(*ledger.Changes)
-	ownership ownership // touched only by the commit in hand
-	logRarely rate.Sometimes
-
-	condition    atomic.Pointer[condition]
-	failedCommit atomic.Pointer[failedCommit]
-	nodes        atomic.Pointer[[]*onecabv1.Node]
 }
 
 // Open connects to a region's database and migrates it. A region that has no clock
-// is given the database's. Call Run and Watch next.
+// is given the database's. Call Run and Watchdog.Watch next.
 func Open(ctx context.Context, url string, region *ledger.Region, hub *wake.Hub) (_ *Store, err error) {
-	s := &Store{Clock: clock.New(clock.Uptime), region: region, hub: hub, logRarely: rate.Sometimes{Interval: time.Second}}
+	s := &Store{Clock: clock.New(clock.Uptime), region: region}
 	if region.Now == nil {
 		region.Now = s.Clock.Now
 	}
-	s.TenureCache = storage.NewTenureCache(hub, s.State)
-	s.commands = batch.New(queueLimits, s.commitBatch)
-	s.lookups = batch.New(queueLimits, s.lookUpApart)
-	s.condition.Store(&condition{})
-	s.nodes.Store(new([]*onecabv1.Node))
 	if s.db, err = postgres.Open(ctx, url); err != nil {
 		return nil, fmt.Errorf("open PostgreSQL: %w", err)
 	}
-	for _, step := range []func(context.Context) error{s.makePools, s.migrate, s.claimDatabase, s.firstLook, s.RefreshTenures} {
-		if err := step(ctx); err != nil {
-			s.Close()
-			return nil, fmt.Errorf("open PostgreSQL: %w", err)
-		}
+	if err := s.start(ctx, hub); err != nil {
+		s.Close()
+		return nil, fmt.Errorf("open PostgreSQL: %w", err)
 	}
 	return s, nil
+}
+
+func (s *Store) start(ctx context.Context, hub *wake.Hub) error {
+	if err := s.makePools(ctx); err != nil {
+		return err
+	}
+	s.makeParts(hub)
+	for _, step := range []func(context.Context) error{s.migrate, s.claimDatabase, s.Watchdog.firstLook, s.Ledger.RefreshTenures} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Store) makePools(ctx context.Context) (err error) {
@@ -101,24 +106,27 @@ func (s *Store) makePools(ctx context.Context) (err error) {
 		return p
 	}
 	s.reads, s.writes, s.control, s.probes = pool(readConns), pool(1), pool(2), pool(1)
-	if err == nil {
-		s.reads.Guard, s.control.Guard = s.guardReads, s.guardControl
-	}
 	return err
 }
 
-// firstLook sets the clock, and refuses a database that is not durable.
-func (s *Store) firstLook(ctx context.Context) error {
-	return s.probes.Use(ctx, func(ctx context.Context, conn postgres.Conn) error {
-		for range 2 { // the first reading is slow, as its statement is new
-			if seen, err := s.look(ctx, conn, ""); err != nil {
-				return err
-			} else if !seen.durable {
-				return errNotDurable
-			}
-		}
-		return nil
-	})
+func (s *Store) makeParts(hub *wake.Hub) {
+	s.Watchdog = newWatchdog(s.db, s.probes, s.control, s.Clock)
+	s.reads.Guard, s.control.Guard = s.Watchdog.guardReads, s.Watchdog.guardControl
+	s.Bookings = newBookings(s.reads)
+	s.Queues = &Queues{s.reads, s.Bookings}
+	s.Conflicts = &Conflicts{s.reads}
+	s.Logs = &Logs{s.reads, s.control, s.Conflicts}
+	s.History = &History{s.reads, s.region.Name}
+	s.Alarms = &Alarms{s.reads}
+	s.Lease = &Lease{s.control, s.Now}
+	s.Links = &Links{s.control, hub, s.Now}
+	s.CityKinds = &CityKinds{s.reads}
+	s.Ledger = &Ledger{
+		TenureCache: storage.NewTenureCache(hub, s.Logs.State),
+		region:      s.region, hub: hub, writes: s.writes, reads: s.reads, watchdog: s.Watchdog,
+		logRarely: rate.Sometimes{Interval: time.Second},
+	}
+	s.Ledger.commands = batch.New(queueLimits, s.Ledger.commitBatch)
 }
 
 // claimDatabase makes the log head, and refuses another region's database.
@@ -143,32 +151,40 @@ func (s *Store) Region() string { return s.region.Name }
 // stored, uses it and never the node's own clock.
 func (s *Store) Now() time.Time { return s.region.Now() }
 
-// Observe has fn called after each commit on this node, before its callers hear
-// of it. fn must not block. Call Observe before Run.
-func (s *Store) Observe(fn func(*ledger.Changes)) { s.observers = append(s.observers, fn) }
-
 // Run commits and reads for the node until ctx ends.
 func (s *Store) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	wg.Go(func() { s.commands.Run(ctx) })
-	wg.Go(func() { s.lookups.Run(ctx) })
-	s.KeepFresh(ctx)
+	wg.Go(func() { s.Ledger.commands.Run(ctx) })
+	wg.Go(func() { s.Bookings.lookups.Run(ctx) })
+	s.Ledger.KeepFresh(ctx)
 }
 
 // Database returns what the background loops use.
 func (s *Store) Database() storage.Database {
-	return storage.Database{Ledger: s, Logs: s, Queues: s, Alarms: s, Lease: s}
+	return storage.Database{Ledger: s.Ledger, Logs: s.Logs, Queues: s.Queues, Alarms: s.Alarms, Lease: s.Lease}
 }
 
 // Close disconnects.
 func (s *Store) Close() { s.db.Close() }
 
 // collect runs a query and scans each row.
-func collect[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], sql string, args ...any) (all []T, err error) {
-	err = s.reads.Query(ctx, func(rows pgx.Rows) (err error) {
+func collect[T any](ctx context.Context, from *postgres.Pool, scan pgx.RowToFunc[T], sql string, args ...any) (all []T, err error) {
+	err = from.Query(ctx, func(rows pgx.Rows) (err error) {
 		all, err = pgx.CollectRows(rows, scan)
 		return err
 	}, sql, args...)
 	return all, err
+}
+
+func scanMessage[M any, P interface {
+	*M
+	proto.Message
+}](row pgx.CollectableRow) (*M, error) {
+	var data []byte
+	if err := row.Scan(&data); err != nil {
+		return nil, err
+	}
+	m := new(M)
+	return m, proto.Unmarshal(data, P(m))
 }

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/onecab/onecab/internal/base/wake"
+	"github.com/onecab/onecab/internal/region/clock"
 	"github.com/onecab/onecab/internal/region/postgres"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -29,6 +31,25 @@ var (
 	errNotDurable = errors.New("synchronous_commit is off, so a crash would lose acknowledged bookings; turn it on for this database")
 )
 
+// Watchdog knows whether the node can commit. It also sets the region's clock, and
+// exchanges reports with the region's other nodes.
+type Watchdog struct {
+	db              *postgres.Database
+	probes, control *postgres.Pool
+	clock           *clock.Clock
+
+	condition    atomic.Pointer[condition]
+	failedCommit atomic.Pointer[failedCommit]
+	nodes        atomic.Pointer[[]*onecabv1.Node]
+}
+
+func newWatchdog(db *postgres.Database, probes, control *postgres.Pool, clock *clock.Clock) *Watchdog {
+	w := &Watchdog{db: db, probes: probes, control: control, clock: clock}
+	w.condition.Store(&condition{})
+	w.nodes.Store(new([]*onecabv1.Node))
+	return w
+}
+
 // condition is how the database was at the last probe.
 type condition struct {
 	err error
@@ -43,38 +64,52 @@ type failedCommit struct {
 	at  time.Time
 }
 
+// firstLook sets the clock, and refuses a database that is not durable.
+func (w *Watchdog) firstLook(ctx context.Context) error {
+	return w.probes.Use(ctx, func(ctx context.Context, conn postgres.Conn) error {
+		for range 2 { // the first reading is slow, as its statement is new
+			if seen, err := w.look(ctx, conn, ""); err != nil {
+				return err
+			} else if !seen.durable {
+				return errNotDurable
+			}
+		}
+		return nil
+	})
+}
+
 // Watch probes the database until ctx ends: it sets the region's clock, and stores the
 // node's report to prove that a commit works. It then takes the report away.
-func (s *Store) Watch(ctx context.Context, report func() *onecabv1.Node) {
+func (w *Watchdog) Watch(ctx context.Context, report func() *onecabv1.Node) {
 	for ctx.Err() == nil {
-		last := s.condition.Load()
-		next := s.probe(ctx, *last, report())
+		last := w.condition.Load()
+		next := w.probe(ctx, *last, report())
 		if last.err == nil && next.err != nil && ctx.Err() == nil {
 			// The fault may lie with the connections alone. After some failovers all of them
 			// stay open, and lead nowhere.
-			s.db.Reconnect()
-			next = s.probe(ctx, next, report())
+			w.db.Reconnect()
+			next = w.probe(ctx, next, report())
 		}
 		if ctx.Err() != nil {
 			break
 		}
-		s.note(*last, next)
+		w.note(*last, next)
 		_ = wake.Sleep(ctx, probeEvery)
 	}
-	s.removeNode(context.WithoutCancel(ctx), report().GetId())
+	w.removeNode(context.WithoutCancel(ctx), report().GetId())
 }
 
-func (s *Store) probe(ctx context.Context, last condition, report *onecabv1.Node) condition {
-	var seen sighting
-	err := s.probing(ctx, errSilent, func(ctx context.Context, conn postgres.Conn) (err error) {
-		seen, err = s.look(ctx, conn, report.GetId())
+func (w *Watchdog) probe(ctx context.Context, last condition, report *onecabv1.Node) condition {
+	var seen observation
+	err := w.probing(ctx, errSilent, func(ctx context.Context, conn postgres.Conn) (err error) {
+		seen, err = w.look(ctx, conn, report.GetId())
 		return err
 	})
 	if err != nil {
 		return condition{err, last.head, last.standby}
 	}
-	err = s.probing(ctx, errStalled, func(ctx context.Context, conn postgres.Conn) error {
-		return s.post(ctx, conn, seen, report)
+	err = w.probing(ctx, errStalled, func(ctx context.Context, conn postgres.Conn) error {
+		return w.post(ctx, conn, seen, report)
 	})
 	if err == nil && !seen.durable {
 		err = errNotDurable
@@ -85,11 +120,11 @@ func (s *Store) probe(ctx context.Context, last condition, report *onecabv1.Node
 	return condition{err, seen.head, seen.standby}
 }
 
-// probing runs half of a probe, and gives a name to its taking too long.
-func (s *Store) probing(ctx context.Context, late error, fn func(context.Context, postgres.Conn) error) error {
+// probing runs one step of a probe, and fails with late if that times out.
+func (w *Watchdog) probing(ctx context.Context, late error, fn func(context.Context, postgres.Conn) error) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	err := s.probes.Use(ctx, func(ctx context.Context, conn postgres.Conn) error {
+	err := w.probes.Use(ctx, func(ctx context.Context, conn postgres.Conn) error {
 		err := fn(ctx, conn)
 		if err != nil { // a session that was opened read-only stays so
 			conn.Discard(ctx)
@@ -102,25 +137,25 @@ func (s *Store) probing(ctx context.Context, late error, fn func(context.Context
 	return err
 }
 
-func (s *Store) note(last, next condition) {
+func (w *Watchdog) note(last, next condition) {
 	switch {
 	case errors.Is(next.err, errSilent):
-		s.db.Reconnect()
+		w.db.Reconnect()
 	case next.err == nil && last.err != nil:
-		s.db.Renew()
-		s.failedCommit.Store(nil)
+		w.db.Renew()
+		w.failedCommit.Store(nil)
 		slog.Info("the node can commit again")
 	}
 	if next.err != nil && explain(next.err) != explain(last.err) {
 		slog.Error("the node cannot commit", "error", next.err)
 	}
-	s.condition.Store(&next)
+	w.condition.Store(&next)
 }
 
 // CommitProblem says, for an operator, why this node cannot commit. It is empty if it can.
-func (s *Store) CommitProblem() string {
-	err := s.condition.Load().err
-	if failed := s.failedCommit.Load(); err == nil && failed != nil && time.Since(failed.at) < failureLife {
+func (w *Watchdog) CommitProblem() string {
+	err := w.condition.Load().err
+	if failed := w.failedCommit.Load(); err == nil && failed != nil && time.Since(failed.at) < failureLife {
 		err = failed.err
 	}
 	return explain(err)
@@ -144,34 +179,36 @@ func explain(err error) string {
 
 // The guards below refuse at once a call that could only wait, or could mislead.
 
-func (s *Store) guardControl(context.Context) error {
-	if err := s.condition.Load().err; errors.Is(err, errSilent) {
+func (w *Watchdog) guardControl(context.Context) error {
+	if err := w.condition.Load().err; errors.Is(err, errSilent) {
 		return err
 	}
 	return nil
 }
 
-func (s *Store) guardWrites() error {
-	if err := s.condition.Load().err; errors.Is(err, errSilent) || errors.Is(err, errStalled) || errors.Is(err, errNotDurable) {
+func (w *Watchdog) guardWrites() error {
+	if err := w.condition.Load().err; errors.Is(err, errSilent) || errors.Is(err, errStalled) || errors.Is(err, errNotDurable) {
 		return err
 	}
 	return nil
 }
 
-// guardReads hides a commit that the standby lacks. One shows if the server restarts, or
-// somebody cancels its wait, and nothing may act on it before a later commit is confirmed.
-func (s *Store) guardReads(ctx context.Context) error {
-	c := s.condition.Load()
+// guardReads refuses reads that could see a commit which the standby lacks. Such a commit
+// becomes visible if the server restarts or somebody cancels its wait, and would be lost in
+// a failover, so nothing may act on it before a later commit is confirmed.
+func (w *Watchdog) guardReads(ctx context.Context) error {
+	c := w.condition.Load()
 	if !c.doubtsCommits() {
-		return s.guardControl(ctx)
+		return w.guardControl(ctx)
 	}
 	var head int64
-	if err := s.control.QueryRow(ctx, `SELECT position FROM cursors WHERE own`).Scan(&head); err != nil || head == c.head {
+	if err := w.control.QueryRow(ctx, `SELECT position FROM cursors WHERE own`).Scan(&head); err != nil || head == c.head {
 		return err
 	}
 	return postgres.ErrUnconfirmed
 }
 
+// doubtsCommits reports whether commits may be reaching the primary and not its standby.
 func (c condition) doubtsCommits() bool {
 	return c.standby && c.err != nil && postgres.SQLState(c.err) != readOnly
 }

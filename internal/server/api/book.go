@@ -107,12 +107,12 @@ func (s *bookingService) book(ctx context.Context, order booking.Order) (*onecab
 	}
 	order.Trace = telemetry.Parent(ctx)
 	c := &ledger.Book{Order: order, Actor: auth.Caller(ctx).Subject}
-	err := s.store.Submit(ctx, c)
+	err := s.store.Ledger.Submit(ctx, c)
 	// A booking in another region may have ended a moment ago. Only this refusal,
 	// never a success, pays for the round trip that finds out.
 	if busy, ok := errors.AsType[*booking.RiderBusyError](err); ok {
 		if owner := s.cities.tenures()[busy.Active.City].Owner; owner != s.store.Region() && s.replica.catchUpWith(ctx, owner) {
-			err = s.store.Submit(ctx, c)
+			err = s.store.Ledger.Submit(ctx, c)
 		}
 	}
 	if err != nil {

@@ -141,7 +141,7 @@ func change[Res any, P gateway.Message[Res]](ctx context.Context, w *writer, c *
 ) (*Res, error) {
 	return write[Res, P](ctx, w, c, req, func(ctx context.Context, id booking.ID) (*booking.Booking, error) {
 		command := &ledger.Change{ID: id, Actor: auth.Caller(ctx).Subject, Step: step}
-		if err := w.store.Submit(ctx, command); err != nil {
+		if err := w.store.Ledger.Submit(ctx, command); err != nil {
 			return nil, err
 		}
 		return command.Result, nil

@@ -39,7 +39,7 @@ func (s *adminService) cityMap(ctx context.Context, city string, stale bool) (*o
 	}
 	defer done()
 	res := &onecabv1.GetCityMapResponse{Stale: stale}
-	rides, err := s.store.List(ctx, store.Filter{City: city, Scope: store.Active}, mapRides)
+	rides, err := s.store.Bookings.List(ctx, store.Filter{City: city, Scope: store.Active}, mapRides)
 	for _, e := range rides {
 		res.Bookings = append(res.Bookings, e.Booking.View())
 	}
@@ -50,7 +50,7 @@ func (s *adminService) cityMap(ctx context.Context, city string, stale bool) (*o
 	if err != nil {
 		return nil, err
 	}
-	states, err := s.store.Drivers(ctx, drivers...)
+	states, err := s.store.Bookings.Drivers(ctx, drivers...)
 	for i, state := range states {
 		res.Drivers = append(res.Drivers, &onecabv1.GetCityMapResponse_Driver{Id: drivers[i], Location: booking.Point(sightings[i].Point), Busy: state.Busy()})
 	}

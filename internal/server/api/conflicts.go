@@ -29,7 +29,7 @@ func (s *adminService) ListConflicts(ctx context.Context, req *onecabv1.ListConf
 	}
 	defer done()
 	filter := store.ConflictFilter{City: req.GetCityId(), NeedsOperator: req.GetNeedsOperatorOnly(), Before: from.time, BeforeID: from.id}
-	conflicts, err := s.store.Conflicts(ctx, filter, size+1)
+	conflicts, err := s.store.Conflicts.List(ctx, filter, size+1)
 	res.Conflicts, res.NextPageToken = trim(conflicts, size, func(c *onecabv1.Conflict) bookmark {
 		return bookmark{c.GetDecideTime().AsTime(), c.GetId()}
 	})
@@ -51,16 +51,16 @@ func (s *adminService) CloseConflict(ctx context.Context, req *onecabv1.CloseCon
 	return gateway.Call(ctx, s.gateway, gateway.Route[onecabv1.CloseConflictResponse]{
 		City: id.City, Request: req,
 		Serve: func(ctx context.Context) (*onecabv1.CloseConflictResponse, error) {
-			conflict, err := s.store.Conflict(ctx, req.GetConflictId())
+			conflict, err := s.store.Conflicts.Get(ctx, req.GetConflictId())
 			if conflict == nil {
 				return nil, cmp.Or(err, missing)
 			}
 			closing := &ledger.CloseConflict{Conflict: conflict, Actor: auth.Caller(ctx).Subject, Note: req.GetNote()}
-			if err := s.store.Commit(ctx, closing); err != nil {
+			if err := s.store.Ledger.Commit(ctx, closing); err != nil {
 				return nil, err
 			}
 			// Of two operators who close it at once, the store keeps the first.
-			if conflict, err = s.store.Conflict(ctx, req.GetConflictId()); err != nil {
+			if conflict, err = s.store.Conflicts.Get(ctx, req.GetConflictId()); err != nil {
 				return nil, err
 			}
 			return &onecabv1.CloseConflictResponse{Conflict: conflict}, checkClosedWith(conflict, req.GetNote())
@@ -90,7 +90,7 @@ func (s *adminService) ListReceipts(ctx context.Context, req *onecabv1.ListRecei
 		return nil, err
 	}
 	defer done()
-	splits, err := s.store.Takeovers(ctx, s.store.Now().Add(-s.logRetention))
+	splits, err := s.store.History.Takeovers(ctx, s.store.Now().Add(-s.logRetention))
 	if err != nil {
 		return nil, err
 	}

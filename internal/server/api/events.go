@@ -92,7 +92,7 @@ func (s *eventService) readEvents(ctx context.Context, at eventCursor, weight ad
 	if err != nil {
 		return nil, nil, err
 	}
-	if records, err = s.store.Records(ctx, at.region, at.after); weight == admission.Heavy {
+	if records, err = s.store.Logs.Records(ctx, at.region, at.after); weight == admission.Heavy {
 		time.AfterFunc(sendGrace, leave)
 	} else {
 		leave()
@@ -111,7 +111,7 @@ func (s *eventService) weightAfter(records []ledger.Record) admission.Weight {
 
 func (s *eventService) startOf(ctx context.Context, cursor string) (eventCursor, error) {
 	if cursor == "" {
-		oldest, err := s.store.LogStart(ctx)
+		oldest, err := s.store.History.LogStart(ctx)
 		return eventCursor{region: s.store.Region(), after: oldest}, err
 	}
 	var c check

@@ -45,7 +45,7 @@ func (s *bookingService) history(ctx context.Context, id booking.ID, stale bool)
 	for _, b := range entry.Versions() {
 		versions[b.WriteID()] = b
 	}
-	complete, err := s.store.FollowTrail(ctx, entry.Trail, func(r ledger.Record) {
+	complete, err := s.store.History.FollowTrail(ctx, entry.Trail, func(r ledger.Record) {
 		news := ledger.ReadNews(r.Payload)
 		for _, b := range news.Versions {
 			if b.ID == id {

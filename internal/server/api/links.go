@@ -80,7 +80,7 @@ func (s *adminService) RestoreLink(ctx context.Context, req *onecabv1.RestoreLin
 }
 
 func (s *adminService) cut(ctx context.Context, peer string, cut link.Cut) error {
-	if err := s.store.CutLink(ctx, peer, cut); err != nil {
+	if err := s.store.Links.Cut(ctx, peer, cut); err != nil {
 		return err
 	}
 	return s.cuts.Refresh(ctx)

@@ -112,7 +112,7 @@ func (r *replica) readPage(ctx context.Context, filter store.Filter, size int) (
 			return nil, err
 		}
 		defer done()
-		return r.store.List(ctx, filter, size+1)
+		return r.store.Bookings.List(ctx, filter, size+1)
 	}
 	if filter.Rider != "" || filter.Driver != "" {
 		if entries, err := read(lightRows, min(size, lightRows)); size <= lightRows || len(entries) <= lightRows {

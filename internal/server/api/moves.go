@@ -26,7 +26,7 @@ func (s *adminService) MoveCity(ctx context.Context, req *onecabv1.MoveCityReque
 	return gateway.Call(ctx, s.gateway, gateway.Route[onecabv1.MoveCityResponse]{
 		City: req.GetCityId(), Request: req,
 		Serve: func(ctx context.Context) (*onecabv1.MoveCityResponse, error) {
-			after := s.store.Tenures()[req.GetCityId()]
+			after := s.store.Ledger.Tenures()[req.GetCityId()]
 			if to := s.mesh.Peer(req.GetToRegion()); to != nil { // else the city is where it should be
 				var err error
 				if after, err = s.mover.HandOver(ctx, req.GetCityId(), to); err != nil {
@@ -52,7 +52,7 @@ func (s *adminService) failover(ctx context.Context, req *onecabv1.FailoverCityR
 	if !req.GetDryRun() {
 		s.mover.Gather(ctx)
 	}
-	before := s.store.Tenures()[req.GetCityId()]
+	before := s.store.Ledger.Tenures()[req.GetCityId()]
 	risk, err := s.mover.Risk(ctx, before)
 	if err != nil {
 		return nil, err
@@ -85,7 +85,7 @@ func (s *adminService) FenceCity(ctx context.Context, req *onecabv1.FenceCityReq
 	c.city(s.cities, req.GetCityId())
 	c.region(s.cities.topology, "ownerRegion", req.GetOwnerRegion())
 	t := ledger.Tenure{City: req.GetCityId(), Epoch: booking.Epoch(req.GetEpoch()), Owner: req.GetOwnerRegion()}
-	if former := s.store.Tenures()[t.City].Owner; former != t.Owner {
+	if former := s.store.Ledger.Tenures()[t.City].Owner; former != t.Owner {
 		t.TakenFrom = former
 	}
 	switch owner := s.cities.topology.Region(t.Owner); {
@@ -98,7 +98,7 @@ func (s *adminService) FenceCity(ctx context.Context, req *onecabv1.FenceCityReq
 		return nil, err
 	}
 	err := s.mesh.Learn(ctx, t)
-	return &onecabv1.FenceCityResponse{City: s.cities.describe(s.store.Tenures()[t.City])}, err
+	return &onecabv1.FenceCityResponse{City: s.cities.describe(s.store.Ledger.Tenures()[t.City])}, err
 }
 
 func (s *adminService) RecoverRegion(ctx context.Context, req *onecabv1.RecoverRegionRequest) (*onecabv1.RecoverRegionResponse, error) {

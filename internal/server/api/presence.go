@@ -55,7 +55,7 @@ func (s *driverService) beat(ctx context.Context, reqs ...*onecabv1.HeartbeatReq
 		drivers[i] = req.GetDriverId()
 		beats[i] = fleet.Beat{Pool: pool, Epoch: tenures[pool.City].Epoch, Driver: drivers[i], Position: reported(req)}
 	}
-	states, err := s.store.Drivers(ctx, drivers...)
+	states, err := s.store.Bookings.Drivers(ctx, drivers...)
 	if err != nil {
 		// They are signs of life even so. Else an outage of PostgreSQL would end with
 		// every driver looking silent, and losing their ride.
@@ -105,7 +105,7 @@ func (s *driverService) resumeTrips(ctx context.Context, beats []fleet.Beat, sta
 	for i := range states {
 		if trip := states[i].Driving; beats[i].OnTrip && trip.MayResume() {
 			group.Go(func() (err error) {
-				states[i].Driving, err = s.store.Resume(ctx, trip, auth.Caller(ctx).Subject)
+				states[i].Driving, err = s.store.Ledger.Resume(ctx, trip, auth.Caller(ctx).Subject)
 				return err
 			})
 		}
@@ -128,7 +128,7 @@ func withdrawOffers(ctx context.Context, st *store.Store, owns func(city string)
 	if len(commands) == 0 {
 		return nil
 	}
-	for i, err := range st.CommitAll(ctx, commands) {
+	for i, err := range st.Ledger.CommitAll(ctx, commands) {
 		if err == nil {
 			freed = append(freed, indexes[i])
 		}
@@ -165,7 +165,7 @@ func (s *driverService) goOffline(ctx context.Context, city, driver string) erro
 	if err := s.fleet.GoOffline(ctx, city, driver); err != nil {
 		return err
 	}
-	states, err := s.store.Drivers(ctx, driver)
+	states, err := s.store.Bookings.Drivers(ctx, driver)
 	if err != nil || states[0].Offered == nil {
 		return err
 	}
@@ -174,7 +174,7 @@ func (s *driverService) goOffline(ctx context.Context, city, driver string) erro
 		return nil // its owner hears of the move
 	}
 	offer, _ := offered.StandingOffer()
-	err = s.store.Submit(ctx, &ledger.Change{ID: offered.ID, Actor: auth.Caller(ctx).Subject, Step: ledger.Decline(driver, offer.OfferID)})
+	err = s.store.Ledger.Submit(ctx, &ledger.Change{ID: offered.ID, Actor: auth.Caller(ctx).Subject, Step: ledger.Decline(driver, offer.OfferID)})
 	if _, ended := errors.AsType[*booking.OfferError](err); ended {
 		return nil
 	}
@@ -190,7 +190,7 @@ func (s *driverService) WatchDriver(req *onecabv1.WatchDriverRequest, stream grp
 	return gateway.Watch(s.gateway, stream, gateway.Feed[onecabv1.WatchDriverResponse]{
 		City: req.GetCityId(), Request: req, Topic: wake.Driver(driver),
 		Read: func(ctx context.Context, stale bool) (*onecabv1.WatchDriverResponse, error) {
-			states, err := s.store.Drivers(ctx, driver)
+			states, err := s.store.Bookings.Drivers(ctx, driver)
 			if err != nil {
 				return nil, err
 			}

@@ -30,7 +30,7 @@ func (s *bookingService) replayRefused(ctx context.Context, req *onecabv1.BookRi
 		return nil, cmp.Or(err, refusal)
 	}
 	stale := len(s.replica.catchUp(ctx, b.ID.City)) > 0
-	latest, err := s.store.Entry(ctx, b.ID)
+	latest, err := s.store.Bookings.Entry(ctx, b.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (s *bookingService) replayRefused(ctx context.Context, req *onecabv1.BookRi
 // returns nil if the key is new, and booking.ErrKeyReused if it was another request's.
 func (s *bookingService) original(ctx context.Context, req *onecabv1.BookRideRequest) (b *booking.Booking, err error) {
 	order := booking.NewOrder("", req, s.holdMarginPercent)
-	known, err := s.store.UnderKey(ctx, order.ID.Digest)
+	known, err := s.store.Bookings.UnderKey(ctx, order.ID.Digest)
 	for _, e := range known {
 		order.ID = e.Booking.ID
 		if b, err = ledger.Replay(order, known); b != nil {
@@ -53,7 +53,7 @@ func (s *bookingService) original(ctx context.Context, req *onecabv1.BookRideReq
 
 // replayFromCopy answers a retry while the owner of its pickup's city is unreachable.
 func (s *bookingService) replayFromCopy(ctx context.Context, order booking.Order) (*onecabv1.BookRideResponse, error) {
-	known, err := s.store.UnderKey(ctx, order.ID.Digest)
+	known, err := s.store.Bookings.UnderKey(ctx, order.ID.Digest)
 	if err != nil {
 		return nil, gateway.ErrNoCopy
 	}

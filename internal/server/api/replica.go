@@ -66,7 +66,7 @@ func (r *replica) findCity(ctx context.Context, id booking.ID) error {
 		return nil
 	}
 	unasked := r.catchUp(ctx, "")
-	err := r.reads.Share(ctx, "tenures", r.store.RefreshTenures)
+	err := r.reads.Share(ctx, "tenures", r.store.Ledger.RefreshTenures)
 	switch {
 	case r.cities.knows(id.City):
 		return nil
@@ -95,7 +95,7 @@ func (r *replica) bookingID(ctx context.Context, c *check, text string) (booking
 
 // entry reads what the region holds of a booking, as its owner or as a copy.
 func (r *replica) entry(ctx context.Context, id booking.ID, stale bool) (ledger.Entry, error) {
-	entry, err := r.store.Entry(ctx, id)
+	entry, err := r.store.Bookings.Entry(ctx, id)
 	if stale && errors.Is(err, ledger.ErrNotFound) {
 		err = gateway.ErrNoCopy // only the owner can say that there is no such booking
 	}
@@ -108,7 +108,7 @@ func (r *replica) explainMissing(ctx context.Context, id booking.ID, err error) 
 	if !errors.Is(err, ledger.ErrNotFound) {
 		return err
 	}
-	state, err := r.store.State(ctx)
+	state, err := r.store.Logs.State(ctx)
 	if err != nil {
 		return err
 	}

@@ -77,25 +77,25 @@ func (s *adminService) counts(ctx context.Context) (*onecabv1.GetStatusResponse,
 		reads errgroup.Group
 	)
 	reads.Go(func() error {
-		census, err := s.store.Census(ctx, s.store.Tenures().OwnedBy(s.store.Region())...)
+		census, err := s.store.Queues.Census(ctx, s.store.Ledger.Tenures().OwnedBy(s.store.Region())...)
 		res.ActiveBookings, res.UnjudgedBookings = census.Matching+census.Cabs, census.Unsettled
 		return err
 	})
 	reads.Go(func() (err error) {
-		if res.DuplicateActiveTrips, err = s.store.DuplicateTrips(ctx); err != nil {
+		if res.DuplicateActiveTrips, err = s.store.Bookings.DuplicateTrips(ctx); err != nil {
 			return err
 		}
-		if res.OpenConflicts, err = s.store.OpenConflicts(ctx); err != nil {
+		if res.OpenConflicts, err = s.store.Conflicts.CountOpen(ctx); err != nil {
 			return err
 		}
-		payments, dueSince, err := s.store.Backlog(ctx)
+		payments, dueSince, err := s.store.Queues.Backlog(ctx)
 		if err != nil {
 			return err
 		}
 		if res.UnsettledPayments = payments; payments > 0 {
 			res.PaymentDelaySeconds = max(0, s.store.Now().Sub(dueSince).Seconds())
 		}
-		res.Alarms, err = s.store.Alarms(ctx)
+		res.Alarms, err = s.store.Alarms.Latest(ctx)
 		return err
 	})
 	return &res, reads.Wait()

@@ -41,7 +41,7 @@ func (s *driverService) AcceptOffer(ctx context.Context, req *onecabv1.AcceptOff
 		func(ctx context.Context, id booking.ID) (*booking.Booking, error) {
 			began := s.store.Now().Truncate(time.Microsecond) // a repeat returns an older change
 			c := &ledger.Accept{ID: id, Actor: auth.Caller(ctx).Subject, Driver: req.GetDriverId(), OfferID: req.GetOfferId()}
-			if err := s.store.Submit(ctx, c); err != nil {
+			if err := s.store.Ledger.Submit(ctx, c); err != nil {
 				return nil, err
 			}
 			if waited, first := firstMatch(c.Result); first && c.Result.Change.Time.Compare(began) >= 0 {

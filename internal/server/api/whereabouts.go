@@ -72,7 +72,7 @@ func (s *fleetService) ReportMoves(ctx context.Context, req *peerv1.ReportMovesR
 	if err != nil {
 		return nil, err
 	}
-	states, err := s.store.Drivers(ctx, drivers...)
+	states, err := s.store.Bookings.Drivers(ctx, drivers...)
 	if err != nil {
 		return nil, err
 	}

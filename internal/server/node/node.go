@@ -121,7 +121,7 @@ func (n *node) assemble(ctx context.Context) (err error) {
 		silence = max(silence, city.Limits.PickupSilence, city.Limits.TripSilence)
 	}
 	n.fleet = fleet.New(n.redis, c.Region, c.Dispatch, silence, n.hub, n.store.Now)
-	n.cuts = link.New(n.store.LinkCuts)
+	n.cuts = link.New(n.store.Links.Cuts)
 	host, _ := os.Hostname()
 	n.health = &health.Monitor{
 		ID:      host + "/" + c.Listen.GRPC, // so a node that restarts has its lease back at once

@@ -27,7 +27,7 @@ func (n *node) loadAccounts() error {
 				if err := n.noteCityKinds(ctx, n.store.Now().Add(-time.Since(started))); err != nil {
 					return nil, err
 				}
-				return n.store.CitySpans(ctx, test)
+				return n.store.CityKinds.Spans(ctx, test)
 			},
 		})
 	}
@@ -55,10 +55,10 @@ func (n *node) noteCityKinds(ctx context.Context, since time.Time) error {
 	for _, city := range n.topology.Cities {
 		listed[city.ID] = city.Test
 	}
-	if err := n.store.NoteCityKinds(ctx, listed, since); err != nil {
+	if err := n.store.CityKinds.Note(ctx, listed, since); err != nil {
 		return err
 	}
-	sample, err := n.store.OfUnknownKind(ctx, kindSample)
+	sample, err := n.store.CityKinds.SampleUnknown(ctx, kindSample)
 	if err != nil {
 		return err
 	}
@@ -68,5 +68,5 @@ func (n *node) noteCityKinds(ctx context.Context, since time.Time) error {
 			forgotten[e.Booking.ID.City] = provider.FromSandbox(intent)
 		}
 	}
-	return n.store.NoteCityKinds(ctx, forgotten, since)
+	return n.store.CityKinds.Note(ctx, forgotten, since)
 }
