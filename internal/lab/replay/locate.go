@@ -85,7 +85,7 @@ type outline struct {
 }
 
 // fetchOutlines returns nil unless it gets every outline; a backend's token gets none.
-func fetchOutlines(ctx context.Context, api *client.Client, cities []*onecabv1.City) (a outlines) {
+func fetchOutlines(ctx context.Context, api *client.Client, cities []*onecabv1.City) (all outlines) {
 	for _, city := range cities {
 		ctx, cancel := context.WithTimeout(ctx, outlineTimeout)
 		res, err := api.GetCityMap(ctx, &onecabv1.GetCityMapRequest{CityId: city.GetId()})
@@ -96,14 +96,14 @@ func fetchOutlines(ctx context.Context, api *client.Client, cities []*onecabv1.C
 		if err != nil {
 			return nil
 		}
-		a = append(a, outline{shape, city.GetId()})
+		all = append(all, outline{shape, city.GetId()})
 	}
-	return a
+	return all
 }
 
 // locate is not sure of a point in two cities: which of them gets it is up to the server.
-func (a outlines) locate(p orb.Point) (city string, sure bool) {
-	for _, o := range a {
+func (all outlines) locate(p orb.Point) (city string, sure bool) {
+	for _, o := range all {
 		if o.Contains(p) {
 			if city != "" {
 				return "", false
@@ -111,5 +111,5 @@ func (a outlines) locate(p orb.Point) (city string, sure bool) {
 			city = o.city
 		}
 	}
-	return city, a != nil
+	return city, all != nil
 }

@@ -35,7 +35,7 @@ type Barrier func(context.Context) (position int64, err error)
 // Fleet is what dispatch needs of fleet.Fleet, which describes the methods.
 type Fleet interface {
 	Pools(ctx context.Context, city string) ([]fleet.Pool, error)
-	Admit(context.Context, fleet.Pool) (free int, err error)
+	BeginRound(context.Context, fleet.Pool) (free int, err error)
 	Size(context.Context, fleet.Pool) (free int, err error)
 	Claim(context.Context, fleet.Pool, booking.Epoch, []fleet.Search) ([]fleet.Find, error)
 	TakeOver(ctx context.Context, city string, bookings map[string]string) error

@@ -78,7 +78,7 @@ func (r *round) run(ctx context.Context) error {
 func (r *round) serve(ctx context.Context, pool fleet.Pool) error {
 	r.emptyCells = map[fleet.Cell]bool{}
 	var after *booking.Booking
-	free, err := r.fleet.Admit(ctx, pool)
+	free, err := r.fleet.BeginRound(ctx, pool)
 	for atLeast := minPage; err == nil && free > 0; free, err = r.fleet.Size(ctx, pool) {
 		began := r.db.Ledger.Now()
 		limit := min(max(free, atLeast), maxPage)

@@ -49,7 +49,7 @@ func BenchmarkHeartbeats(b *testing.B) {
 	for sent < drivers {
 		call()
 	}
-	_, err = f.Admit(b.Context(), pool)
+	_, err = f.BeginRound(b.Context(), pool)
 	require.NoError(b, err)
 	before := redisSeconds()
 	for b.Loop() {

@@ -16,9 +16,9 @@ import (
 )
 
 var (
-	admitScript   = script("admit.lua")
-	takeScript    = script("take.lua")
-	releaseScript = script("release.lua")
+	beginRoundScript = script("begin_round.lua")
+	takeScript       = script("take.lua")
+	releaseScript    = script("release.lua")
 )
 
 // searchesPerCall is enough to spread the cost of starting a script, and few enough not to
@@ -35,11 +35,11 @@ func (f *Fleet) Pools(ctx context.Context, city string) ([]Pool, error) {
 	return pools, err
 }
 
-// Admit begins a round of searches: it lets them find the drivers who have come free
+// BeginRound begins a round of searches: it lets them find the drivers who have come free
 // since the last. It returns the pool's Size.
-func (f *Fleet) Admit(ctx context.Context, pool Pool) (int, error) {
+func (f *Fleet) BeginRound(ctx context.Context, pool Pool) (int, error) {
 	for {
-		results, err := f.run(ctx, admitScript, []call{{Pool: pool, args: []any{driversPerCall}}})
+		results, err := f.run(ctx, beginRoundScript, []call{{Pool: pool, args: []any{driversPerCall}}})
 		if err != nil {
 			return 0, err
 		}

@@ -62,13 +62,13 @@ func (r *rig) send(beats ...fleet.Beat) string {
 	return cities[len(cities)-1]
 }
 
-func (r *rig) admit(p fleet.Pool) {
-	_, err := r.Admit(r.t.Context(), p)
+func (r *rig) beginRound(p fleet.Pool) {
+	_, err := r.BeginRound(r.t.Context(), p)
 	require.NoError(r.t, err)
 }
 
 func (r *rig) claim(booking string) fleet.Find {
-	r.admit(pool)
+	r.beginRound(pool)
 	finds, err := r.Claim(r.t.Context(), pool, 0, []fleet.Search{{Booking: booking, Pickup: centre}})
 	require.NoError(r.t, err)
 	return finds[0]
@@ -96,7 +96,7 @@ func TestTheWideningSearchFindsTheNearestInTurn(t *testing.T) {
 			for i := range searches {
 				searches[i] = fleet.Search{Booking: fmt.Sprint(i), Pickup: centre, Passed: passed}
 			}
-			r.admit(pool)
+			r.beginRound(pool)
 			r.beat(pool, "too late for this round", centre)
 			finds, err := r.Claim(t.Context(), pool, 0, searches)
 			require.NoError(t, err)
@@ -140,7 +140,7 @@ func TestDriversWhoAreGoneAreNotFoundAndAreForgotten(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, []string{"changed cars"}, online)
 
-		r.admit(fleet.Pool{City: "lon", VehicleType: "xl"})
+		r.beginRound(fleet.Pool{City: "lon", VehicleType: "xl"})
 		r.offset.Add(int64(3 * time.Minute))
 		require.NoError(t, r.Prune(ctx, "lon"))
 		require.Empty(t, r.redis.Keys(ctx, "*").Val())
@@ -157,7 +157,7 @@ func TestADriverIsIndexedWhereRedisWouldPutThem(t *testing.T) {
 				t.Skip("that is no fix")
 			}
 			r.beat(pool, "d", at)
-			r.admit(pool)
+			r.beginRound(pool)
 			indexed, err := r.redis.GeoPos(t.Context(), "onecab:region:{lon}:free:standard", "d").Result()
 			require.NoError(t, err)
 			require.Less(t, geo.DistanceHaversine(at, orb.Point{indexed[0].Longitude, indexed[0].Latitude}), 1.0)

@@ -38,7 +38,7 @@ func (r *rig) sighting(city string) fleet.Sighting {
 // offerable lists the pools in which a booking at the centre would get a driver.
 func (r *rig) offerable(epoch booking.Epoch) (found []fleet.Pool) {
 	for _, p := range pools {
-		r.admit(p)
+		r.beginRound(p)
 		finds, err := r.Claim(r.t.Context(), p, epoch, []fleet.Search{{Booking: "booking", Pickup: centre}})
 		require.NoError(r.t, err)
 		if finds[0].Driver != "" {
