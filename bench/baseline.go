@@ -12,11 +12,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/onecab/onecab/internal/base/telemetry"
-	"github.com/onecab/onecab/internal/base/tuning"
 	"github.com/onecab/onecab/internal/config"
 	"github.com/onecab/onecab/internal/config/topology"
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/server/api"
+	"github.com/onecab/onecab/internal/server/node"
 	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/internal/trust/keyring"
 	"github.com/onecab/onecab/internal/wire/transport"
@@ -57,7 +57,7 @@ type baseline struct {
 
 // serveBaseline serves a design with a node's settings, on a database of its own.
 func serveBaseline(ctx context.Context, design, settingsFile, database, address string) error {
-	tuning.CollectLess()
+	node.TuneGC()
 	settings, err := config.Load(settingsFile)
 	if err != nil {
 		return err

@@ -15,8 +15,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/onecab/onecab/internal/base/tuning"
 	"github.com/onecab/onecab/internal/cli"
+	"github.com/onecab/onecab/internal/server/node"
 )
 
 // section measures some figures once, on a cluster of its own.
@@ -66,7 +66,7 @@ func compare(ctx context.Context) error {
 		chart    = flag.String("chart", "", "an SVG file to draw the designs in")
 	)
 	flag.Parse()
-	tuning.CollectLess()
+	node.TuneGC()
 	var results figures
 	for _, s := range sections {
 		if !slices.Contains(strings.Split(*only, ","), s.name) {

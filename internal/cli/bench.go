@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onecab/onecab/internal/base/tuning"
 	"github.com/onecab/onecab/internal/config/boundary"
 	"github.com/onecab/onecab/internal/config/cluster"
 	"github.com/onecab/onecab/internal/lab/bench"
+	"github.com/onecab/onecab/internal/server/node"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -42,7 +42,7 @@ func (a *app) bench() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		tuning.CollectLess()
+		node.TuneGC()
 		result, err := bench.Run(ctx, args[0], target, o)
 		if result.Seconds == 0 {
 			return err

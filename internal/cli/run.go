@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/onecab/onecab/internal/base/telemetry"
-	"github.com/onecab/onecab/internal/base/tuning"
 	"github.com/onecab/onecab/internal/config"
 	"github.com/onecab/onecab/internal/config/cluster"
 	"github.com/onecab/onecab/internal/lab/demo"
@@ -45,7 +44,7 @@ func (a *app) serve() *cobra.Command {
 					_ = flush(ctx) // the exporter logs its own failures
 				}()
 			}
-			tuning.CollectLess()
+			node.TuneGC()
 			return node.Run(cmd.Context(), settings, func() { slog.Info("ready", "grpc", settings.Listen.GRPC, "http", settings.Listen.HTTP) })
 		},
 	}

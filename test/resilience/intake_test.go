@@ -22,7 +22,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/onecab/onecab/internal/server/intake"
+	"github.com/onecab/onecab/internal/server/inbound"
 	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/internal/wire/apierror"
@@ -101,7 +101,7 @@ func TestWhatCallersMayHold(t *testing.T) {
 		const bodies, fit = 10, 6
 		statuses, token := make(chan int, bodies), c.Token(auth.Backend)
 		for range bodies {
-			stall(t, at.HTTP, token, 2*intake.SmallRequest, statuses)
+			stall(t, at.HTTP, token, 2*inbound.SmallRequest, statuses)
 		}
 		for range bodies - fit {
 			require.Equal(t, http.StatusTooManyRequests, <-statuses)

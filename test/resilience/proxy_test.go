@@ -25,7 +25,7 @@ import (
 
 	"github.com/onecab/onecab/internal/lab/child"
 	"github.com/onecab/onecab/internal/server/httpapi"
-	"github.com/onecab/onecab/internal/server/intake"
+	"github.com/onecab/onecab/internal/server/inbound"
 	tc "github.com/onecab/onecab/internal/testkit/testcluster"
 	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/internal/wire/transport"
@@ -78,13 +78,13 @@ func TestIdleStreamsPassThroughNginx(t *testing.T) {
 	require.NoError(t, err)
 	server := grpc.NewServer(grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: time.Second}))
 	onecabv1.RegisterDriverServiceServer(server, idler{})
-	go func() { _ = server.Serve(intake.Pulse(l, quickPulse)) }()
+	go func() { _ = server.Serve(inbound.KeepAlive(l, quickPulse)) }()
 	t.Cleanup(server.Stop)
 
 	t.Run("proxy_pass", func(t *testing.T) {
 		t.Parallel()
 		anyone := func(context.Context) (auth.Identity, error) { return auth.Identity{}, nil }
-		handler, err := httpapi.New(t.Context(), dialGRPC(t, l.Addr().String()), httpapi.Guard{Authenticate: anyone, Pulse: quickPulse})
+		handler, err := httpapi.New(t.Context(), dialGRPC(t, l.Addr().String()), httpapi.Guard{Authenticate: anyone, KeepAlive: quickPulse})
 		require.NoError(t, err)
 		upstream := httptest.NewServer(handler)
 		t.Cleanup(upstream.Close)

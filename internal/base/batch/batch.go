@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	// ErrFull means that the queue had no room, or gave it to a caller who held
-	// less, and the item was not processed.
+	// ErrFull means that the queue was full, or evicted the item in favour of a caller
+	// with fewer waiting. The item was not processed.
 	ErrFull = errors.New("the queue is full")
 	// ErrStopped means that the queue has stopped, and the item was not processed.
 	ErrStopped = errors.New("the node is stopping")
@@ -27,13 +27,13 @@ const worthHalving = 16
 // Process handles one batch, and puts each item's error in errs.
 type Process[T any] func(ctx context.Context, items []T, errs []error)
 
-// Priority orders a queue. Each priority has its own room, so a flood of one
-// shuts out no other.
+// Priority orders a queue. Each priority has its own limit, so a flood at one
+// does not shut out the others.
 type Priority int
 
 // The priorities.
 const (
-	// Internal is the node's own work. It is never refused: its makers bound it.
+	// Internal is the node's own work. It has no limit here: the loops that make it bound it.
 	Internal Priority = iota
 	Normal
 	// Deferrable items fill what the others leave of a batch, and at least an eighth.
@@ -54,7 +54,7 @@ type Queue[T any] struct {
 	arrived chan struct{}
 
 	mu      sync.Mutex
-	waiting [Deferrable + 1]*share.Line[job[T]]
+	waiting [Deferrable + 1]*share.FairQueue[job[T]]
 	stopped bool
 }
 
@@ -67,8 +67,8 @@ type job[T any] struct {
 // New returns a queue. It does nothing until Run.
 func New[T any](limits Limits, process Process[T]) *Queue[T] {
 	q := &Queue[T]{process: process, limits: limits, arrived: make(chan struct{}, 1)}
-	for p, room := range [...]int{Internal: math.MaxInt, Normal: limits.Normal, Deferrable: limits.Deferrable} {
-		q.waiting[p] = share.NewLine(room, func(j job[T]) { j.done <- ErrFull })
+	for p, limit := range [...]int{Internal: math.MaxInt, Normal: limits.Normal, Deferrable: limits.Deferrable} {
+		q.waiting[p] = share.NewFairQueue(limit, func(j job[T]) { j.done <- ErrFull })
 	}
 	return q
 }
@@ -129,21 +129,22 @@ func (j job[T]) await() error {
 func (q *Queue[T]) take(jobs []job[T]) []job[T] {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	// Callers that are answered together come back together. In one batch they would
-	// leave the processor idle throughout it; in two, each prepares during the other.
+	// Callers that are answered together tend to call again together. If all were in one
+	// batch, the processor would idle while it commits. So a batch takes half of them,
+	// and the other half prepare their calls meanwhile.
 	callers := len(jobs)
 	for _, waiting := range q.waiting {
 		callers += waiting.Used()
 	}
 	size := min(max((callers+1)/2, worthHalving), q.limits.Batch)
-	// Without a part of their own, one caller's flood of changes would stop all bookings.
+	// Deferrable items get a reserved part, or a flood of normal ones would starve them.
 	reserved := min(q.waiting[Deferrable].Used(), size/8)
 	jobs = fill(jobs[:0], q.waiting[Internal], size)
 	jobs = fill(jobs, q.waiting[Normal], size-reserved)
 	return fill(jobs, q.waiting[Deferrable], size)
 }
 
-func fill[T any](jobs []job[T], from *share.Line[job[T]], size int) []job[T] {
+func fill[T any](jobs []job[T], from *share.FairQueue[job[T]], size int) []job[T] {
 	for len(jobs) < size {
 		j, ok := from.Next()
 		if !ok {
@@ -170,7 +171,7 @@ func (q *Queue[T]) Run(ctx context.Context) {
 			case <-q.arrived:
 			case <-ctx.Done():
 			}
-			if crowded { // the first of a crowd woke this ahead of the rest, who are ready too
+			if crowded { // let the last batch's other callers queue too, or the first would get a batch alone
 				runtime.Gosched()
 			}
 			continue

@@ -1,5 +1,6 @@
-// Package share divides bounded room among callers. One caller may fill it all,
-// but then gives way to any other that holds less, so a flood is shed first.
+// Package share divides a queue or a memory budget fairly among callers. One caller
+// may fill it, but is then evicted in favour of any caller that holds less. So a flood
+// hurts its sender first.
 package share
 
 import (
@@ -10,7 +11,7 @@ import (
 // Header carries a forwarded call's Key, in decimal.
 const Header = "onecab-share"
 
-// Key tells callers apart. The zero Key is the node's own.
+// Key tells callers apart: each token has its own. The zero Key is the node's own.
 type Key uint64
 
 type contextKey struct{}
@@ -24,65 +25,66 @@ func Of(ctx context.Context) Key {
 	return k
 }
 
-// Line holds items up to a total weight. It is not safe for concurrent use.
-type Line[T any] struct {
+// FairQueue holds items up to a total weight, and serves their callers in turn.
+// It is not safe for concurrent use.
+type FairQueue[T any] struct {
 	size, used int
-	shed       func(T)
+	evict      func(T)
 	holders    map[Key]*holder
 	turns      list.List // of *holder, the next to be served first
 }
 
 type holder struct {
-	key    Key
-	used   int
-	places list.List // of *Place[T], the oldest first
-	turn   *list.Element
+	key     Key
+	used    int
+	entries list.List // of *Entry[T], the oldest first
+	turn    *list.Element
 }
 
-// Place is an item's place in a Line.
-type Place[T any] struct {
+// Entry is an item in a FairQueue.
+type Entry[T any] struct {
 	item   T
 	weight int
 	holder *holder // nil once it has left
 	at     *list.Element
 }
 
-// NewLine returns a line that calls shed with each item that has to give way.
-func NewLine[T any](size int, shed func(T)) *Line[T] {
-	return &Line[T]{size: size, shed: shed, holders: map[Key]*holder{}}
+// NewFairQueue returns a queue that calls evict with each item that it drops.
+func NewFairQueue[T any](size int, evict func(T)) *FairQueue[T] {
+	return &FairQueue[T]{size: size, evict: evict, holders: map[Key]*holder{}}
 }
 
 // Used returns the weight of all items.
-func (l *Line[T]) Used() int { return l.used }
+func (q *FairQueue[T]) Used() int { return q.used }
 
-// Add returns the item's place, or nil if there is no room. It makes room by
-// shedding the newest items of callers who hold more than this one would.
-func (l *Line[T]) Add(k Key, weight int, item T) *Place[T] {
-	h := l.holders[k]
+// Add queues an item, or returns nil if it does not fit. To make it fit, Add evicts
+// the newest items of callers who hold more than this one would.
+func (q *FairQueue[T]) Add(k Key, weight int, item T) *Entry[T] {
+	h := q.holders[k]
 	if h == nil {
 		h = &holder{key: k}
 	}
-	for weight > l.size-l.used {
-		greediest := l.greediest()
-		if greediest == nil || greediest.used <= h.used+weight {
+	for weight > q.size-q.used {
+		largest := q.largestHolder()
+		if largest == nil || largest.used <= h.used+weight {
 			return nil
 		}
-		newest := greediest.places.Back().Value.(*Place[T])
-		l.Remove(newest)
-		l.shed(newest.item)
+		newest := largest.entries.Back().Value.(*Entry[T])
+		q.Remove(newest)
+		q.evict(newest.item)
 	}
 	if h.turn == nil {
-		l.holders[k], h.turn = h, l.turns.PushBack(h)
+		q.holders[k], h.turn = h, q.turns.PushBack(h)
 	}
-	p := &Place[T]{item: item, weight: weight, holder: h}
-	p.at = h.places.PushBack(p)
+	e := &Entry[T]{item: item, weight: weight, holder: h}
+	e.at = h.entries.PushBack(e)
 	h.used += weight
-	l.used += weight
-	return p
+	q.used += weight
+	return e
 }
 
-func (l *Line[T]) greediest() (most *holder) {
-	for e := l.turns.Front(); e != nil; e = e.Next() {
+func (q *FairQueue[T]) largestHolder() (most *holder) {
+	for e := q.turns.Front(); e != nil; e = e.Next() {
 		if h := e.Value.(*holder); most == nil || h.used > most.used {
 			most = h
 		}
@@ -90,29 +92,29 @@ func (l *Line[T]) greediest() (most *holder) {
 	return most
 }
 
-// Remove gives a place up, unless that has happened already.
-func (l *Line[T]) Remove(p *Place[T]) {
-	h := p.holder
+// Remove takes an entry out, unless that has happened already.
+func (q *FairQueue[T]) Remove(e *Entry[T]) {
+	h := e.holder
 	if h == nil {
 		return
 	}
-	p.holder = nil
-	h.used -= p.weight
-	l.used -= p.weight
-	if h.places.Remove(p.at); h.places.Len() == 0 {
-		l.turns.Remove(h.turn)
-		delete(l.holders, h.key)
+	e.holder = nil
+	h.used -= e.weight
+	q.used -= e.weight
+	if h.entries.Remove(e.at); h.entries.Len() == 0 {
+		q.turns.Remove(h.turn)
+		delete(q.holders, h.key)
 	}
 }
 
 // Next removes the oldest item of the caller whose turn it is.
-func (l *Line[T]) Next() (item T, ok bool) {
-	turn := l.turns.Front()
+func (q *FairQueue[T]) Next() (item T, ok bool) {
+	turn := q.turns.Front()
 	if turn == nil {
 		return item, false
 	}
-	l.turns.MoveToBack(turn)
-	oldest := turn.Value.(*holder).places.Front().Value.(*Place[T])
-	l.Remove(oldest)
+	q.turns.MoveToBack(turn)
+	oldest := turn.Value.(*holder).entries.Front().Value.(*Entry[T])
+	q.Remove(oldest)
 	return oldest.item, true
 }

@@ -25,8 +25,8 @@ import (
 	"github.com/onecab/onecab/internal/region/fleet"
 	"github.com/onecab/onecab/internal/region/health"
 	"github.com/onecab/onecab/internal/region/store"
-	"github.com/onecab/onecab/internal/server/admission"
 	"github.com/onecab/onecab/internal/server/gateway"
+	"github.com/onecab/onecab/internal/server/readlimit"
 	"github.com/onecab/onecab/internal/wire/apierror"
 	"github.com/onecab/onecab/internal/wire/peerv1"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
@@ -63,7 +63,7 @@ type Services struct {
 
 // New builds the services.
 func New(p Parts) *Services {
-	reads := &admission.Gate{}
+	reads := &readlimit.Limiter{}
 	cities := &directory{region: p.Store.Region(), topology: p.Topology, tenures: p.Mesh.Tenures}
 	replica := &replica{cities: cities, store: p.Store, mesh: p.Mesh, replicator: p.Replicator, reads: reads}
 	writer := &writer{gateway: p.Gateway, replica: replica, store: p.Store}

@@ -15,8 +15,8 @@ import (
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/region/fleet"
 	"github.com/onecab/onecab/internal/region/store"
-	"github.com/onecab/onecab/internal/server/admission"
 	"github.com/onecab/onecab/internal/server/gateway"
+	"github.com/onecab/onecab/internal/server/readlimit"
 	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/internal/wire/apierror"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
@@ -32,7 +32,7 @@ type bookingService struct {
 	cities            *directory
 	replica           *replica
 	writer            *writer
-	reads             *admission.Gate
+	reads             *readlimit.Limiter
 	store             *store.Store
 	fleet             *fleet.Fleet
 	metrics           *telemetry.Metrics

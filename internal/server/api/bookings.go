@@ -19,8 +19,8 @@ import (
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-// positionPatience keeps a stalled Redis from stalling reads of bookings.
-const positionPatience = 500 * time.Millisecond
+// positionTimeout keeps a stalled Redis from stalling reads of bookings.
+const positionTimeout = 500 * time.Millisecond
 
 func (s *bookingService) GetBooking(ctx context.Context, req *onecabv1.GetBookingRequest) (*onecabv1.GetBookingResponse, error) {
 	id, err := s.replica.bookingID(ctx, &check{}, req.GetBookingId())
@@ -62,7 +62,7 @@ func (s *bookingService) read(ctx context.Context, id booking.ID, stale bool) (*
 	b := entry.Booking
 	res := &onecabv1.GetBookingResponse{Booking: b.View(), Stale: stale}
 	if b.IsCab() && !stale {
-		ctx, cancel := context.WithTimeout(ctx, positionPatience)
+		ctx, cancel := context.WithTimeout(ctx, positionTimeout)
 		defer cancel()
 		if seen, err := s.fleet.Sightings(ctx, id.City, b.Driver()); err == nil && !seen[0].Recorded.IsZero() {
 			res.DriverPosition = &onecabv1.DriverPosition{

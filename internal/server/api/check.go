@@ -27,8 +27,11 @@ const (
 	defaultVehicleType = "standard"
 )
 
-// check gathers all that is wrong with a request, and brings what is right into
-// its one spelling. Fields are named as in JSON.
+// check gathers all that is wrong with a request, and normalizes the rest: defaults,
+// letter case and unknown fields. Fields are named as in JSON.
+//
+// protovalidate would not replace it. It does not normalize or know the cities, and
+// everyone who generates a client from our .proto files would need its own as well.
 type check struct {
 	violations []apierror.Violation
 }

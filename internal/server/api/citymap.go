@@ -33,7 +33,7 @@ func (s *adminService) GetCityMap(ctx context.Context, req *onecabv1.GetCityMapR
 }
 
 func (s *adminService) cityMap(ctx context.Context, city string, stale bool) (*onecabv1.GetCityMapResponse, error) {
-	done, err := admit(ctx, s.reads, mapRides+mapDrivers)
+	done, err := beginRead(ctx, s.reads, mapRides+mapDrivers)
 	if err != nil {
 		return nil, err
 	}

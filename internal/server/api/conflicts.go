@@ -23,7 +23,7 @@ func (s *adminService) ListConflicts(ctx context.Context, req *onecabv1.ListConf
 		return nil, err
 	}
 	res := &onecabv1.ListConflictsResponse{UnreachableRegions: s.replica.catchUp(ctx, req.GetCityId())}
-	done, err := admit(ctx, s.reads, size)
+	done, err := beginRead(ctx, s.reads, size)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (s *adminService) ListReceipts(ctx context.Context, req *onecabv1.ListRecei
 	if c.optionalCity(s.cities, req.GetCityId()); c.err() != nil {
 		return nil, c.err()
 	}
-	done, err := admit(ctx, s.reads, maxPageSize)
+	done, err := beginRead(ctx, s.reads, maxPageSize)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/region/storage"
 	"github.com/onecab/onecab/internal/region/store"
-	"github.com/onecab/onecab/internal/server/admission"
+	"github.com/onecab/onecab/internal/server/readlimit"
 	"github.com/onecab/onecab/internal/wire/apierror"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -31,7 +31,7 @@ type eventService struct {
 
 	store *store.Store
 	hub   *wake.Hub
-	reads *admission.Gate
+	reads *readlimit.Limiter
 }
 
 // eventCursor is a place in a region's log: after a record, and then after some
@@ -64,7 +64,7 @@ func (s *eventService) WatchEvents(req *onecabv1.WatchEventsRequest, stream grpc
 	}
 	written := s.hub.Watch(wake.Log(at.region))
 	defer written.Close()
-	for first, weight := true, admission.Light; ; first = false {
+	for first, weight := true, readlimit.Light; ; first = false {
 		records, sent, err := s.readEvents(ctx, at, weight)
 		if err != nil {
 			return explainCursor(err)
@@ -85,28 +85,28 @@ func (s *eventService) WatchEvents(req *onecabv1.WatchEventsRequest, stream grpc
 	}
 }
 
-// readEvents reads on when the reader's turn comes. A heavy turn lasts until sent is
-// called, or for sendGrace.
-func (s *eventService) readEvents(ctx context.Context, at eventCursor, weight admission.Weight) (records []ledger.Record, sent func(), err error) {
-	leave, err := s.reads.Await(ctx, weight, flowOf(ctx))
+// readEvents reads the next records, within the limit on reads. A heavy read keeps its
+// slot until sent is called, or for sendGrace at most.
+func (s *eventService) readEvents(ctx context.Context, at eventCursor, weight readlimit.Weight) (records []ledger.Record, sent func(), err error) {
+	release, err := s.reads.AcquireForStream(ctx, weight, flowOf(ctx))
 	if err != nil {
 		return nil, nil, err
 	}
-	if records, err = s.store.Logs.Records(ctx, at.region, at.after); weight == admission.Heavy {
-		time.AfterFunc(sendGrace, leave)
+	if records, err = s.store.Logs.Records(ctx, at.region, at.after); weight == readlimit.Heavy {
+		time.AfterFunc(sendGrace, release)
 	} else {
-		leave()
+		release()
 	}
-	return records, leave, err
+	return records, release, err
 }
 
 // weightAfter weighs the read that follows some records: it is heavy if the reader
 // is catching up on old ones.
-func (s *eventService) weightAfter(records []ledger.Record) admission.Weight {
+func (s *eventService) weightAfter(records []ledger.Record) readlimit.Weight {
 	if storage.MayContinue(records) && s.store.Now().Sub(records[len(records)-1].Written) > liveFor {
-		return admission.Heavy
+		return readlimit.Heavy
 	}
-	return admission.Light
+	return readlimit.Light
 }
 
 func (s *eventService) startOf(ctx context.Context, cursor string) (eventCursor, error) {

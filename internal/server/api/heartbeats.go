@@ -90,7 +90,8 @@ func (s *driverService) BatchHeartbeat(ctx context.Context, req *onecabv1.BatchH
 		earlier[i] = valid[i]
 		delete(valid, i)
 	}
-	// A forward is one city's share. It fails whole, so that its sender can follow a move.
+	// A forwarded batch is for one city. It fails as a whole, so that the sender learns
+	// if the city has moved.
 	if err := cmp.Or(s.routeHeartbeats(ctx, earlier, results), s.routeHeartbeats(ctx, valid, results)); err != nil && gateway.Forwarded(ctx) {
 		return nil, err
 	}
@@ -108,8 +109,9 @@ func (s *driverService) BatchHeartbeat(ctx context.Context, req *onecabv1.BatchH
 	return &onecabv1.BatchHeartbeatResponse{Results: results}, nil
 }
 
-// overtaken maps each heartbeat of a batch to its driver's newest, where that names
-// another city. Those are stored first, as cities' shares otherwise race.
+// overtaken finds the heartbeats whose driver has a newer one for another city in the
+// same batch, and maps each to that one's index. They are stored first: cities are
+// served concurrently, so an older heartbeat could otherwise be stored last.
 func (s *driverService) overtaken(beats map[int]*onecabv1.HeartbeatRequest) map[int]int {
 	now := s.store.Now()
 	timeOf := func(i int) time.Time {
@@ -136,22 +138,22 @@ func (s *driverService) overtaken(beats map[int]*onecabv1.HeartbeatRequest) map[
 	return overtaken
 }
 
-// routeHeartbeats sends each city's share of a batch to its owner, all at once.
+// routeHeartbeats sends each city's part of a batch to its owner, all at once.
 // A failure replaces no earlier result; one of them is also returned.
 func (s *driverService) routeHeartbeats(ctx context.Context, beats map[int]*onecabv1.HeartbeatRequest, results []*onecabv1.HeartbeatResult) error {
-	type share struct {
+	type part struct {
 		city        string
 		onPartition onecabv1.OnPartition
 	}
-	shares := map[share][]int{}
+	parts := map[part][]int{}
 	for i := range results {
 		if beat := beats[i]; beat != nil {
-			key := share{beat.GetCityId(), beat.GetOnPartition()}
-			shares[key] = append(shares[key], i)
+			key := part{beat.GetCityId(), beat.GetOnPartition()}
+			parts[key] = append(parts[key], i)
 		}
 	}
 	var group errgroup.Group
-	for key, indexes := range shares {
+	for key, indexes := range parts {
 		group.Go(func() error {
 			req := &onecabv1.BatchHeartbeatRequest{}
 			for _, i := range indexes {

@@ -31,7 +31,7 @@ func (s *bookingService) GetBookingHistory(ctx context.Context, req *onecabv1.Ge
 }
 
 func (s *bookingService) history(ctx context.Context, id booking.ID, stale bool) (*onecabv1.GetBookingHistoryResponse, error) {
-	done, err := admit(ctx, s.reads, defaultPageSize)
+	done, err := beginRead(ctx, s.reads, defaultPageSize)
 	if err != nil {
 		return nil, err
 	}

@@ -107,7 +107,7 @@ func (r *replica) list(ctx context.Context, c *check, req pagedRequest, filter s
 // so their lists count as light until they prove long.
 func (r *replica) readPage(ctx context.Context, filter store.Filter, size int) ([]ledger.Entry, error) {
 	read := func(cost, size int) ([]ledger.Entry, error) {
-		done, err := admit(ctx, r.reads, cost)
+		done, err := beginRead(ctx, r.reads, cost)
 		if err != nil {
 			return nil, err
 		}

@@ -12,8 +12,8 @@ import (
 )
 
 // replayRefused answers a retry whose request could not be booked today, because a
-// border or a setting has changed since. For any other it returns the refusal. Only
-// refusals pay for this look at the key.
+// border or a setting has changed since. For any other it returns the refusal. The key
+// is looked up only after a refusal, so that ordinary bookings cost no extra read.
 func (s *bookingService) replayRefused(ctx context.Context, req *onecabv1.BookRideRequest, refusal error) (*onecabv1.BookRideResponse, error) {
 	reason := apierror.ReasonOf(refusal)
 	switch reason {

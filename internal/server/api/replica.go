@@ -11,8 +11,8 @@ import (
 	"github.com/onecab/onecab/internal/mesh/peer"
 	"github.com/onecab/onecab/internal/mesh/replication"
 	"github.com/onecab/onecab/internal/region/store"
-	"github.com/onecab/onecab/internal/server/admission"
 	"github.com/onecab/onecab/internal/server/gateway"
+	"github.com/onecab/onecab/internal/server/readlimit"
 	"github.com/onecab/onecab/internal/wire/apierror"
 )
 
@@ -23,7 +23,8 @@ type replica struct {
 	store      *store.Store
 	mesh       *peer.Mesh
 	replicator *replication.Replicator
-	reads      *admission.Gate
+	reads      *readlimit.Limiter
+	shared     readlimit.Coalescer
 }
 
 // catchUp brings the region's copy of one city, or of all, up to date, and
@@ -51,7 +52,7 @@ func (r *replica) catchUp(ctx context.Context, city string) (missing []string) {
 // catchUpWith shares its round trip with other callers, so that a peer answers one
 // at a time however many call here.
 func (r *replica) catchUpWith(ctx context.Context, region string) (ok bool) {
-	return r.mesh.Peer(region) != nil && r.reads.Share(ctx, "log of "+region, func(ctx context.Context) error {
+	return r.mesh.Peer(region) != nil && r.shared.Do(ctx, "log of "+region, func(ctx context.Context) error {
 		if len(r.replicator.CatchUp(ctx, region)) > 0 {
 			return peer.ErrUnreachable
 		}
@@ -66,7 +67,7 @@ func (r *replica) findCity(ctx context.Context, id booking.ID) error {
 		return nil
 	}
 	unasked := r.catchUp(ctx, "")
-	err := r.reads.Share(ctx, "tenures", r.store.Ledger.RefreshTenures)
+	err := r.shared.Do(ctx, "tenures", r.store.Ledger.RefreshTenures)
 	switch {
 	case r.cities.knows(id.City):
 		return nil

@@ -17,13 +17,13 @@ import (
 	"github.com/onecab/onecab/internal/region/fleet"
 	"github.com/onecab/onecab/internal/region/health"
 	"github.com/onecab/onecab/internal/region/store"
-	"github.com/onecab/onecab/internal/server/admission"
 	"github.com/onecab/onecab/internal/server/gateway"
+	"github.com/onecab/onecab/internal/server/readlimit"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-// countPatience lets a status say what is wrong before its caller gives up on it.
-const countPatience = 2 * time.Second
+// countTimeout lets a status say what is wrong before its caller gives up on it.
+const countTimeout = 2 * time.Second
 
 type adminService struct {
 	onecabv1.UnimplementedAdminServiceServer
@@ -32,7 +32,7 @@ type adminService struct {
 	cities       *directory
 	replica      *replica
 	writer       *writer
-	reads        *admission.Gate
+	reads        *readlimit.Limiter
 	store        *store.Store
 	fleet        *fleet.Fleet
 	mesh         *peer.Mesh
@@ -52,7 +52,7 @@ func (s *adminService) GetStatus(ctx context.Context, req *onecabv1.GetStatusReq
 	return gateway.Call(ctx, s.gateway, gateway.Route[onecabv1.GetStatusResponse]{
 		Region: region, Request: req, ReadOnly: true,
 		Serve: func(ctx context.Context) (*onecabv1.GetStatusResponse, error) {
-			ctx, cancel := context.WithTimeout(ctx, countPatience)
+			ctx, cancel := context.WithTimeout(ctx, countTimeout)
 			defer cancel()
 			return s.status(ctx), nil
 		},

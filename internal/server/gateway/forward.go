@@ -22,18 +22,18 @@ import (
 
 const envelopeHeader = "onecab-forward-bin"
 
-// fate is how a forward ended.
-type fate int
+// outcome is how a forward ended.
+type outcome int
 
 const (
-	answered    fate = iota
-	refused          // the owner answered with an error
-	misdirected      // the region no longer owns the city, and said who does
-	unsent           // nothing reached the owner
-	lost             // it was sent, and no answer came
+	answered    outcome = iota
+	refused             // the owner answered with an error
+	misdirected         // the region no longer owns the city, and said who does
+	unsent              // nothing reached the owner
+	lost                // it was sent, and no answer came
 )
 
-func (g *Gateway) forward(ctx context.Context, t ledger.Tenure, req, res proto.Message) (fate, error) {
+func (g *Gateway) forward(ctx context.Context, t ledger.Tenure, req, res proto.Message) (outcome, error) {
 	conn := g.mesh.Peer(t.Owner).Conn()
 	if conn == nil {
 		return unsent, nil
@@ -41,14 +41,14 @@ func (g *Gateway) forward(ctx context.Context, t ledger.Tenure, req, res proto.M
 	method, _ := grpc.Method(ctx)
 	ctx, end := telemetry.Span(ctx, "forward", attribute.String("onecab.owner", t.Owner))
 	var reached grpcpeer.Peer // filled in only if the call was given to a connection
-	err := conn.Invoke(g.seal(ctx, t), method, req, res, grpc.Peer(&reached))
+	err := conn.Invoke(g.wrap(ctx, t), method, req, res, grpc.Peer(&reached))
 	if end(err); err != nil && reached.Addr == nil {
 		return unsent, err
 	}
-	return g.fateOf(ctx, err), err
+	return g.outcomeOf(ctx, err), err
 }
 
-func (g *Gateway) fateOf(ctx context.Context, err error) fate {
+func (g *Gateway) outcomeOf(ctx context.Context, err error) outcome {
 	switch reason, details := apierror.Read(err); {
 	case err == nil:
 		return answered
@@ -73,8 +73,8 @@ func notOwner(t ledger.Tenure) error {
 		"city", t.City, "epoch", strconv.Itoa(int(t.Epoch)), apierror.OwnerRegion, t.Owner, "takenFrom", t.TakenFrom)
 }
 
-// seal attaches what the owner needs to know of a forwarded call.
-func (g *Gateway) seal(ctx context.Context, t ledger.Tenure) context.Context {
+// wrap attaches what the owner needs to know of a forwarded call.
+func (g *Gateway) wrap(ctx context.Context, t ledger.Tenure) context.Context {
 	caller := auth.Caller(ctx)
 	envelope := &peerv1.Envelope{Subject: caller.Subject, Role: string(caller.Role), Tenure: t.Wire()}
 	if deadline, ok := ctx.Deadline(); ok {
@@ -96,12 +96,12 @@ type forwardedKey struct{}
 // Forwarded reports whether a call came from another region, and so goes no further.
 func Forwarded(ctx context.Context) bool { return ctx.Value(forwardedKey{}) != nil }
 
-// Unseal turns a peer's call into its caller's: it returns the context with that
+// Unwrap turns a peer's call into its caller's: it returns the context with that
 // caller's identity, after learning the tenure that the peer routed by.
-func (g *Gateway) Unseal(ctx context.Context) (context.Context, error) {
+func (g *Gateway) Unwrap(ctx context.Context) (context.Context, error) {
 	var envelope peerv1.Envelope
-	sealed := metadata.ValueFromIncomingContext(ctx, envelopeHeader)
-	if len(sealed) == 0 || proto.Unmarshal([]byte(sealed[0]), &envelope) != nil {
+	header := metadata.ValueFromIncomingContext(ctx, envelopeHeader)
+	if len(header) == 0 || proto.Unmarshal([]byte(header[0]), &envelope) != nil {
 		return ctx, apierror.New(apierror.PermissionDenied, "a peer may call the API only on a caller's behalf")
 	}
 	// gRPC's own timeout restarts on arrival, and a forward can sit in a socket

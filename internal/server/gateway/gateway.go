@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// defaultPatience bounds the waiting of a call that has no deadline.
-	defaultPatience = 10 * time.Second
+	// defaultWait bounds the waiting of a call that has no deadline.
+	defaultWait = 10 * time.Second
 	// answerTime is kept back from a deadline, so that the caller gets our error
 	// with the owner's address rather than a bare timeout.
 	answerTime = 100 * time.Millisecond
@@ -47,12 +47,12 @@ type Gateway struct {
 	topology *topology.Topology
 	mesh     *peer.Mesh
 	hub      *wake.Hub
-	waiting  *share.Room // the calls that wait for other regions
+	waiting  *share.Budget // the calls that wait for other regions
 }
 
 // New returns the gateway of a node in the region own.
 func New(own Region, t *topology.Topology, mesh *peer.Mesh, hub *wake.Hub) *Gateway {
-	return &Gateway{own, t, mesh, hub, share.NewRoom(share.Memory(12), maxWaiting, "calls waiting for other regions")}
+	return &Gateway{own, t, mesh, hub, share.NewBudget(share.Memory(12), maxWaiting, "calls waiting for other regions")}
 }
 
 // Message constrains *M to be a protobuf message.
@@ -85,18 +85,18 @@ func (r *Route[Res]) target(g *Gateway) ledger.Tenure {
 
 // Call answers a unary call: here, by the owner, or as the caller asked for a partition.
 func Call[Res any, P Message[Res]](ctx context.Context, g *Gateway, r Route[Res]) (*Res, error) {
-	// The owner's path sets up no waiting unless the fence turns it back.
+	// The usual case, a call in the owner region, skips the set-up for waiting below.
 	if r.target(g).Owner == g.own.Region() {
 		if res, err := r.Serve(ctx); !ledger.Fenced(err) {
 			return res, err
 		}
 	}
-	waiting, leave, err := g.waiting.Enter(ctx, waitingBytes)
+	waiting, release, err := g.waiting.Acquire(ctx, waitingBytes)
 	if err != nil {
 		return nil, err
 	}
-	defer leave()
-	patient, cancel := withPatience(waiting)
+	defer release()
+	bounded, cancel := withWaitDeadline(waiting)
 	defer cancel()
 	routes := g.hub.Watch(wake.Routes)
 	defer routes.Close()
@@ -108,7 +108,7 @@ func Call[Res any, P Message[Res]](ctx context.Context, g *Gateway, r Route[Res]
 			if !ledger.Fenced(err) {
 				return res, err
 			}
-			if g.awaitTenure(patient, routes, t) != nil {
+			if g.awaitTenure(bounded, routes, t) != nil {
 				return nil, apierror.New(apierror.Unavailable, err.Error())
 			}
 			continue
@@ -118,13 +118,13 @@ func Call[Res any, P Message[Res]](ctx context.Context, g *Gateway, r Route[Res]
 		}
 
 		res := new(Res)
-		switch fate, err := g.forward(patient, t, r.Request, P(res)); fate {
+		switch outcome, err := g.forward(bounded, t, r.Request, P(res)); outcome {
 		case answered:
 			return res, nil
 		case refused:
 			return nil, err
 		case misdirected:
-			if g.awaitTenure(patient, routes, t) == nil {
+			if g.awaitTenure(bounded, routes, t) == nil {
 				continue
 			}
 		case lost:
@@ -137,8 +137,8 @@ func Call[Res any, P Message[Res]](ctx context.Context, g *Gateway, r Route[Res]
 				return res, err
 			}
 		}
-		if r.OnPartition != onecabv1.OnPartition_ON_PARTITION_PARK || routes.Wait(patient, retryPause) != nil {
-			if share.Shed(waiting) && !brokeOff {
+		if r.OnPartition != onecabv1.OnPartition_ON_PARTITION_PARK || routes.Wait(bounded, retryPause) != nil {
+			if share.Evicted(waiting) && !brokeOff {
 				return nil, context.Cause(waiting)
 			}
 			return nil, g.unreachable(t, brokeOff, r.OnPartition)
@@ -146,10 +146,11 @@ func Call[Res any, P Message[Res]](ctx context.Context, g *Gateway, r Route[Res]
 	}
 }
 
-func withPatience(ctx context.Context) (context.Context, context.CancelFunc) {
+// withWaitDeadline bounds a call's wait for other regions.
+func withWaitDeadline(ctx context.Context) (context.Context, context.CancelFunc) {
 	deadline, ok := ctx.Deadline()
 	if !ok {
-		return context.WithTimeout(ctx, defaultPatience)
+		return context.WithTimeout(ctx, defaultWait)
 	}
 	return context.WithDeadline(ctx, deadline.Add(-min(answerTime, time.Until(deadline)/10)))
 }

@@ -18,8 +18,8 @@ import (
 const (
 	// rereadEvery covers for a lost wake-up.
 	rereadEvery = 2 * time.Second
-	// readPatience ends a stream whose region cannot read, so that its caller goes elsewhere.
-	readPatience = 5 * time.Second
+	// readTimeout ends a stream whose region cannot read, so that its caller goes elsewhere.
+	readTimeout = 5 * time.Second
 )
 
 // Feed says what a stream is about.
@@ -37,7 +37,7 @@ type Feed[Res any] struct {
 }
 
 func (f *Feed[Res]) read(ctx context.Context, stale bool) (*Res, error) {
-	ctx, cancel := context.WithTimeout(ctx, readPatience)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	return f.Read(ctx, stale)
 }
@@ -55,7 +55,8 @@ type view[Res any, P Watched[Res]] struct {
 	last  *Res
 }
 
-// show sends a state if it is news. Of an older copy, only its staleness is.
+// show sends a state if it is news. An older state from a copy is not sent, but the
+// watcher is told that what it has is stale.
 func (v *view[Res, P]) show(next *Res) error {
 	stale := P(next).GetStale()
 	switch {
@@ -99,7 +100,7 @@ func Watch[Res any, P Watched[Res]](g *Gateway, stream grpc.ServerStreamingServe
 			return notOwner(t)
 		}
 		if !ours {
-			switch fate, err := relay(ctx, g, t, f.Request, changed, seen.show); fate {
+			switch outcome, err := relay(ctx, g, t, f.Request, changed, seen.show); outcome {
 			case refused:
 				if seen.last == nil || apierror.ReasonOf(err) != apierror.BookingNotFound {
 					return err
@@ -131,7 +132,7 @@ func Watch[Res any, P Watched[Res]](g *Gateway, stream grpc.ServerStreamingServe
 }
 
 // relay passes the owner's stream on until it breaks or the city moves.
-func relay[Res any](ctx context.Context, g *Gateway, t ledger.Tenure, req proto.Message, changed *wake.Waiter, send func(*Res) error) (fate, error) {
+func relay[Res any](ctx context.Context, g *Gateway, t ledger.Tenure, req proto.Message, changed *wake.Waiter, send func(*Res) error) (outcome, error) {
 	conn := g.mesh.Peer(t.Owner).Conn()
 	if conn == nil {
 		return unsent, nil
@@ -141,7 +142,7 @@ func relay[Res any](ctx context.Context, g *Gateway, t ledger.Tenure, req proto.
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	defer cancel()
-	watcher.Go(func() { // an owner that was deposed unawares would never end its stream
+	watcher.Go(func() { // an owner that has not heard of a failover would never end its stream
 		for !moved() && relaying.Err() == nil {
 			_ = changed.Wait(relaying, time.Hour)
 		}
@@ -149,7 +150,7 @@ func relay[Res any](ctx context.Context, g *Gateway, t ledger.Tenure, req proto.
 	})
 
 	method, _ := grpc.Method(ctx)
-	upstream, err := conn.NewStream(g.seal(relaying, t), &grpc.StreamDesc{ServerStreams: true}, method)
+	upstream, err := conn.NewStream(g.wrap(relaying, t), &grpc.StreamDesc{ServerStreams: true}, method)
 	if err == nil {
 		_ = upstream.SendMsg(req) // RecvMsg reports the failure
 		_ = upstream.CloseSend()
@@ -168,6 +169,6 @@ func relay[Res any](ctx context.Context, g *Gateway, t ledger.Tenure, req proto.
 	case apierror.ReasonOf(err).RetryAfter() > 0: // such as the owner's node stopping
 		return lost, err
 	default:
-		return g.fateOf(ctx, err), err
+		return g.outcomeOf(ctx, err), err
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/onecab/onecab/internal/base/share"
-	"github.com/onecab/onecab/internal/server/intake"
+	"github.com/onecab/onecab/internal/server/inbound"
 	"github.com/onecab/onecab/internal/wire/apierror"
 )
 
@@ -22,19 +22,19 @@ const healthPath = "/healthz"
 
 // Guard is what a request must pass before it is routed.
 type Guard struct {
-	Authenticate intake.Authenticate
-	// Transit is the room for large bodies and answers that are on their way.
-	Transit *share.Room
-	// Pulse is the time between the spaces that keep an idle stream open.
-	Pulse time.Duration
+	Authenticate inbound.Authenticate
+	// Transit is the budget for large bodies and answers while they are being transferred.
+	Transit *share.Budget
+	// KeepAlive is the time between the spaces that keep an idle stream open.
+	KeepAlive time.Duration
 }
 
-// admit checks a request's token and only then reads its body, which may hold room
-// until leave is called, even after an error.
-func (g Guard) admit(a *answer) (leave func(), err error) {
+// check checks a request's token and only then reads its body, which may count against Transit
+// until release is called, even after an error.
+func (g Guard) check(a *answer) (release func(), err error) {
 	r := a.request
 	id, err := g.Authenticate(metadata.NewIncomingContext(r.Context(), metadata.MD{"authorization": r.Header["Authorization"]}))
-	intake.At(r.Context().Value(http.LocalAddrContextKey)).Checked(err)
+	inbound.ConnAt(r.Context().Value(http.LocalAddrContextKey)).NoteToken(err)
 	if err = cmp.Or(err, checkRequest(r)); err != nil {
 		return func() {}, err
 	}
@@ -43,34 +43,34 @@ func (g Guard) admit(a *answer) (leave func(), err error) {
 }
 
 // readBody replaces the request's body with a copy in memory. Its deadline is the
-// server's ReadTimeout. A large one holds room until leave is called.
-func (g Guard) readBody(w http.ResponseWriter, r *http.Request, caller share.Key) (leave func(), err error) {
-	leave = func() {}
+// server's ReadTimeout. A large one counts against Transit until release is called.
+func (g Guard) readBody(w http.ResponseWriter, r *http.Request, caller share.Key) (release func(), err error) {
+	release = func() {}
 	if r.ContentLength == 0 {
-		return leave, nil
+		return release, nil
 	}
-	if r.ContentLength > intake.MaxRequestBytes {
-		return leave, unreadable(&http.MaxBytesError{})
+	if r.ContentLength > inbound.MaxRequestBytes {
+		return release, unreadable(&http.MaxBytesError{})
 	}
-	source, body := http.MaxBytesReader(w, r.Body, intake.MaxRequestBytes), new(bytes.Buffer)
-	if _, err = body.ReadFrom(io.LimitReader(source, intake.SmallRequest)); err == nil && body.Len() == intake.SmallRequest {
-		size := intake.MaxRequestBytes
+	source, body := http.MaxBytesReader(w, r.Body, inbound.MaxRequestBytes), new(bytes.Buffer)
+	if _, err = body.ReadFrom(io.LimitReader(source, inbound.SmallRequest)); err == nil && body.Len() == inbound.SmallRequest {
+		size := inbound.MaxRequestBytes
 		if r.ContentLength > 0 {
 			size = int(r.ContentLength)
 		}
-		held, release, full := g.Transit.Enter(share.With(context.WithoutCancel(r.Context()), caller), size)
+		held, release, full := g.Transit.Acquire(share.With(context.WithoutCancel(r.Context()), caller), size)
 		if full != nil {
-			return leave, full
+			return release, full
 		}
-		leave = release
+		release = release
 		body.Grow(size - body.Len() + bytes.MinRead)
 		interruptibly(held, http.NewResponseController(w).SetReadDeadline, func() { _, err = body.ReadFrom(source) })
-		if share.Shed(held) {
-			return leave, context.Cause(held)
+		if share.Evicted(held) {
+			return release, context.Cause(held)
 		}
 	}
 	r.Body = io.NopCloser(body)
-	return leave, unreadable(err)
+	return release, unreadable(err)
 }
 
 // interruptibly runs some I/O, whose deadline it brings forward if ctx ends.
@@ -87,7 +87,7 @@ func interruptibly(ctx context.Context, setDeadline func(time.Time) error, trans
 
 func unreadable(err error) error {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return undecodable(fmt.Sprintf("it is over %d bytes", intake.MaxRequestBytes))
+		return undecodable(fmt.Sprintf("it is over %d bytes", inbound.MaxRequestBytes))
 	}
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):

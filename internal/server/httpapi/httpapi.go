@@ -46,8 +46,8 @@ func New(ctx context.Context, conn grpc.ClientConnInterface, guard Guard) (http.
 		a := &answer{ResponseWriter: w, guard: guard, request: r}
 		defer a.end()
 		if r.URL.Path != healthPath {
-			leave, err := guard.admit(a)
-			defer leave()
+			release, err := guard.check(a)
+			defer release()
 			if err != nil {
 				if r.ContentLength != 0 && r.ProtoMajor == 1 { // or net/http would wait for the body first
 					w.Header().Set("Connection", "close")

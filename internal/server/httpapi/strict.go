@@ -18,7 +18,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/onecab/onecab/internal/server/api"
-	"github.com/onecab/onecab/internal/server/intake"
+	"github.com/onecab/onecab/internal/server/inbound"
 	"github.com/onecab/onecab/internal/wire/apierror"
 )
 
@@ -56,7 +56,7 @@ func (wholeBody) NewDecoder(r io.Reader) runtime.Decoder {
 // checkLists refuses a list that is far too long before it is decoded, when its
 // objects would take fifty times the bytes.
 func checkLists(body []byte) error {
-	if bytes.Count(body, []byte("{")) <= intake.MaxListed {
+	if bytes.Count(body, []byte("{")) <= inbound.MaxListed {
 		return nil
 	}
 	var (
@@ -64,7 +64,7 @@ func checkLists(body []byte) error {
 		previous json.Token
 		list     any = "body"
 	)
-	for objects := 0; objects <= intake.MaxListed; {
+	for objects := 0; objects <= inbound.MaxListed; {
 		token, err := tokens.Token()
 		switch {
 		case errors.Is(err, io.EOF):

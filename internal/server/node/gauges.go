@@ -7,8 +7,8 @@ import (
 	"github.com/onecab/onecab/internal/base/telemetry"
 )
 
-// scrapePatience lets a scrape say what is wrong while the database hangs.
-const scrapePatience = time.Second
+// scrapeTimeout lets a scrape say what is wrong while the database hangs.
+const scrapeTimeout = time.Second
 
 // addGauges adds the metrics that are read at each scrape, from the region's status.
 // One that is not known is left out, never reported as 0.
@@ -28,7 +28,7 @@ func (n *node) addGauges() error {
 		unsettledHolds = gauges.Add("onecab_unsettled_holds", "Bookings that await a hold, a capture, a void or a charge.", "")
 	)
 	return gauges.Register(func(ctx context.Context, set telemetry.SetGauge) {
-		ctx, cancel := context.WithTimeout(ctx, scrapePatience)
+		ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
 		defer cancel()
 		status := n.services.Status(ctx)
 		self := status.GetNodes()[0]

@@ -11,27 +11,27 @@ import (
 
 	"github.com/onecab/onecab/internal/base/share"
 	"github.com/onecab/onecab/internal/server/api"
-	"github.com/onecab/onecab/internal/server/intake"
+	"github.com/onecab/onecab/internal/server/inbound"
 	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/internal/wire/apierror"
 	"github.com/onecab/onecab/internal/wire/peerv1"
 )
 
-// admit decides whether a call may run, and returns the context that it runs in.
-type admit func(ctx context.Context, method string) (context.Context, error)
+// authorizer decides whether a call may run, and returns the context that it runs in.
+type authorizer func(ctx context.Context, method string) (context.Context, error)
 
-func (n *node) admitCaller(ctx context.Context, method string) (context.Context, error) {
-	if intake.Open(method) {
+func (n *node) authorizeCaller(ctx context.Context, method string) (context.Context, error) {
+	if inbound.NeedsNoToken(method) {
 		return ctx, nil
 	}
-	id, err := n.keys.Authenticate(ctx)
+	id, err := inbound.Caller(ctx, n.keys.Authenticate)
 	if err != nil {
 		return ctx, err
 	}
 	return share.With(auth.WithIdentity(ctx, id), id.Token), id.Authorize(method)
 }
 
-func (n *node) admitPeer(ctx context.Context, method string) (context.Context, error) {
+func (n *node) authorizePeer(ctx context.Context, method string) (context.Context, error) {
 	id, err := n.keys.AuthenticatePeer(ctx)
 	if err != nil {
 		return ctx, err
@@ -49,14 +49,14 @@ func (n *node) admitPeer(ctx context.Context, method string) (context.Context, e
 		}
 		return ctx, n.loops.Mesh.Ready()
 	}
-	if ctx, err = n.gateway.Unseal(ctx); err != nil {
+	if ctx, err = n.gateway.Unwrap(ctx); err != nil {
 		return ctx, err
 	}
 	return share.With(ctx, originalCaller(ctx)), auth.Caller(ctx).Authorize(method)
 }
 
-// originalCaller returns the share of a forwarded call: its token's, or its
-// subject's if the peer does not say.
+// originalCaller returns whose share a forwarded call counts against: its token's,
+// or its subject's if the peer does not say.
 func originalCaller(ctx context.Context) share.Key {
 	for _, text := range metadata.ValueFromIncomingContext(ctx, share.Header) {
 		if key, err := strconv.ParseUint(text, 10, 64); err == nil {
@@ -66,13 +66,13 @@ func originalCaller(ctx context.Context) share.Key {
 	return auth.KeyOf(auth.Caller(ctx).Subject)
 }
 
-// interceptUnary admits each call, and translates its error.
-func (r rooms) interceptUnary(admit admit) grpc.UnaryServerInterceptor {
+// interceptUnary authorizes each call, translates its error and audits it.
+func (b budgets) interceptUnary(authorize authorizer) grpc.UnaryServerInterceptor {
 	return func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (res any, err error) {
 		size := proto.Size(req.(proto.Message))
-		intake.Arrived(ctx, size)
-		if ctx, err = admit(ctx, info.FullMethod); err == nil {
-			res, err = r.run(ctx, req, size, handle)
+		inbound.Arrived(ctx, size)
+		if ctx, err = authorize(ctx, info.FullMethod); err == nil {
+			res, err = b.run(ctx, req, size, handle)
 		}
 		err = api.Translate(ctx, err)
 		audit(ctx, info.FullMethod, req, err)
@@ -82,18 +82,18 @@ func (r rooms) interceptUnary(admit admit) grpc.UnaryServerInterceptor {
 
 // interceptStream does the same for streams. They would hold a shutdown up for ever,
 // so they end with stopping, or with their token.
-func (n *node) interceptStream(stopping context.Context, r rooms, admit admit) grpc.StreamServerInterceptor {
+func (n *node) interceptStream(stopping context.Context, b budgets, authorize authorizer) grpc.StreamServerInterceptor {
 	return func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-		ctx, err := admit(stream.Context(), info.FullMethod)
+		ctx, err := authorize(stream.Context(), info.FullMethod)
 		if err != nil {
 			return api.Translate(ctx, err)
 		}
 		if auth.Caller(ctx).Role != auth.Peer {
-			var leave func()
-			if ctx, leave, err = r.streams.Enter(ctx, streamBytes(ctx)); err != nil {
+			var release func()
+			if ctx, release, err = b.streams.Acquire(ctx, streamBytes(ctx)); err != nil {
 				return err
 			}
-			defer leave()
+			defer release()
 		}
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
@@ -101,7 +101,7 @@ func (n *node) interceptStream(stopping context.Context, r rooms, admit admit) g
 		if auth.Caller(ctx) != (auth.Identity{}) {
 			go func() { cancel(n.keys.AwaitLapse(ctx)) }()
 		}
-		err = handle(server, streamIn{stream, ctx})
+		err = handle(server, serverStream{stream, ctx})
 		if cause := context.Cause(ctx); err != nil && cause != nil {
 			err = cause
 		}
@@ -109,19 +109,19 @@ func (n *node) interceptStream(stopping context.Context, r rooms, admit admit) g
 	}
 }
 
-type streamIn struct {
+type serverStream struct {
 	grpc.ServerStream
 	ctx context.Context
 }
 
-func (s streamIn) Context() context.Context { return s.ctx }
+func (s serverStream) Context() context.Context { return s.ctx }
 
-func (s streamIn) RecvMsg(into any) error {
+func (s serverStream) RecvMsg(into any) error {
 	if err := s.ServerStream.RecvMsg(into); err != nil {
 		return err
 	}
 	request := into.(proto.Message)
-	intake.Arrived(s.ctx, proto.Size(request))
+	inbound.Arrived(s.ctx, proto.Size(request))
 	request.ProtoReflect().SetUnknown(nil) // up to a megabyte, which the stream would hold for hours
 	return nil
 }

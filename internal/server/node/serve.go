@@ -26,8 +26,7 @@ import (
 	"github.com/onecab/onecab/internal/config"
 	"github.com/onecab/onecab/internal/server/console"
 	"github.com/onecab/onecab/internal/server/httpapi"
-	"github.com/onecab/onecab/internal/server/inprocess"
-	"github.com/onecab/onecab/internal/server/intake"
+	"github.com/onecab/onecab/internal/server/inbound"
 	"github.com/onecab/onecab/internal/wire/peerv1"
 	"github.com/onecab/onecab/internal/wire/transport"
 )
@@ -44,8 +43,8 @@ const (
 	connectionAge = 5 * time.Minute
 	// maxCallsPerConnection is above what all queues hold: at it, a client would wait in silence.
 	maxCallsPerConnection = 100_000
-	// pulse keeps idle streams within the 30 s or 60 s that proxies allow by default.
-	pulse = 10 * time.Second
+	// keepAliveEvery keeps idle streams within the 30 s or 60 s that proxies allow by default.
+	keepAliveEvery = 10 * time.Second
 )
 
 type sockets struct{ grpc, http, metrics, peer net.Listener }
@@ -79,12 +78,12 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 	group, stopping := errgroup.WithContext(context.WithoutCancel(ctx))
 	stopping, stop := context.WithCancel(stopping)
 	defer stop()
-	rooms := newRooms()
-	public := n.newGRPCServer(stopping, rooms, n.admitCaller,
-		append(exposed(n.keys.Authenticate, rooms.arriving), grpc.ForceServerCodecV2(intake.Codec()))...)
-	peers := n.newGRPCServer(stopping, rooms, n.admitPeer, append(exposed(n.keys.Authenticate, nil), n.keys.AcceptPeers(),
+	budgets := newBudgets()
+	public := n.newGRPCServer(stopping, budgets, n.authorizeCaller,
+		append(exposed(n.keys.Authenticate, budgets.arriving), grpc.ForceServerCodecV2(inbound.Codec()))...)
+	peers := n.newGRPCServer(stopping, budgets, n.authorizePeer, append(exposed(n.keys.Authenticate, nil), n.keys.AcceptPeers(),
 		grpc.ChainStreamInterceptor(transport.DropStalledReaders(peerReadTimeout)))...)
-	forHTTP := n.newGRPCServer(stopping, rooms, n.admitCaller)
+	forHTTP := n.newGRPCServer(stopping, budgets, n.authorizeCaller)
 	n.services.RegisterForPeers(peers)
 	peerv1.RegisterPeerServiceServer(peers, n.loops.PeerService())
 	healthy := health.NewServer()
@@ -106,11 +105,11 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	direct := inprocess.New(conn, rooms.interceptUnary(n.admitCaller))
+	direct := newDirectConn(conn, budgets.interceptUnary(n.authorizeCaller))
 	if !telemetry.Tracing() { // a call's span begins in the gRPC server
 		n.services.Register(direct)
 	}
-	handler, err := httpapi.New(stopping, direct, httpapi.Guard{Authenticate: n.keys.Authenticate, Transit: rooms.transit, Pulse: pulse})
+	handler, err := httpapi.New(stopping, direct, httpapi.Guard{Authenticate: n.keys.Authenticate, Transit: budgets.transit, KeepAlive: keepAliveEvery})
 	if err != nil {
 		return err
 	}
@@ -126,16 +125,16 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 	// node is alive until both have.
 	afterHTTP, httpDone := context.WithCancel(context.WithoutCancel(ctx))
 	afterGRPC, grpcDone := context.WithCancel(context.WithoutCancel(ctx))
-	group.Go(func() error { return serveHTTP(afterGRPC, probes, intake.Listen(s.metrics)) })
-	group.Go(func() error { return serveGRPC(stopping, peers, peerDrainTime, n.cuts.Listen(intake.Listen(s.peer))) })
+	group.Go(func() error { return serveHTTP(afterGRPC, probes, inbound.Listen(s.metrics)) })
+	group.Go(func() error { return serveGRPC(stopping, peers, peerDrainTime, n.cuts.Listen(inbound.Listen(s.peer))) })
 	warmUp()
 	group.Go(func() error {
 		defer httpDone()
-		return serveHTTP(stopping, console.Mount(handler), n.keys.AcceptCallers(intake.Listen(s.http)))
+		return serveHTTP(stopping, console.Mount(handler), n.keys.AcceptCallers(inbound.Listen(s.http)))
 	})
 	group.Go(func() error {
 		defer grpcDone()
-		return serveGRPC(afterHTTP, public, drainTime, intake.Pulse(n.keys.AcceptCallers(intake.Listen(s.grpc)), pulse))
+		return serveGRPC(afterHTTP, public, drainTime, inbound.KeepAlive(n.keys.AcceptCallers(inbound.Listen(s.grpc)), keepAliveEvery))
 	})
 	group.Go(func() error { return serveGRPC(afterHTTP, forHTTP, drainTime, inProcess) })
 	if warm.Store(true); ctx.Err() == nil {
@@ -144,20 +143,20 @@ func (n *node) serve(ctx context.Context, s sockets, warmUp, ready func()) error
 	return group.Wait()
 }
 
-func (n *node) newGRPCServer(stopping context.Context, r rooms, admit admit, options ...grpc.ServerOption) *grpc.Server {
-	options = append(options, grpc.UnaryInterceptor(r.interceptUnary(admit)), grpc.StreamInterceptor(n.interceptStream(stopping, r, admit)))
+func (n *node) newGRPCServer(stopping context.Context, b budgets, authorize authorizer, options ...grpc.ServerOption) *grpc.Server {
+	options = append(options, grpc.UnaryInterceptor(b.interceptUnary(authorize)), grpc.StreamInterceptor(n.interceptStream(stopping, b, authorize)))
 	if telemetry.Tracing() {
 		options = append(options, grpc.StatsHandler(otelgrpc.NewServerHandler(otelgrpc.WithFilter(filters.ServicePrefix("onecab.v1.")))))
 	}
-	return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(intake.MaxRequestBytes), grpc.WaitForHandlers(true))...)
+	return grpc.NewServer(append(options, grpc.MaxRecvMsgSize(inbound.MaxRequestBytes), grpc.WaitForHandlers(true))...)
 }
 
 // exposed returns the options of a gRPC server that listens on the network.
-func exposed(authenticate intake.Authenticate, arriving *share.Room) []grpc.ServerOption {
+func exposed(authenticate inbound.Authenticate, arriving *share.Budget) []grpc.ServerOption {
 	return append(transport.ServerOptions(),
-		grpc.InTapHandle(intake.Gate(authenticate, arriving, intake.Patience)),
-		grpc.ConnectionTimeout(intake.Patience),
-		grpc.MaxHeaderListSize(intake.MaxHeaderBytes),
+		grpc.InTapHandle(inbound.CheckHeaders(authenticate, arriving)),
+		grpc.ConnectionTimeout(inbound.Timeout),
+		grpc.MaxHeaderListSize(inbound.MaxHeaderBytes),
 		grpc.MaxConcurrentStreams(maxCallsPerConnection),
 		// A partition closes nothing: without pings its connections would stay for hours.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 15 * time.Second, Timeout: 10 * time.Second, MaxConnectionAge: connectionAge}),
@@ -176,8 +175,8 @@ func serveGRPC(ctx context.Context, server *grpc.Server, drain time.Duration, l 
 
 func serveHTTP(ctx context.Context, handler http.Handler, l net.Listener) error {
 	server := &http.Server{
-		Handler: handler, ReadTimeout: intake.Patience, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: intake.MaxHeaderBytes,
-		HTTP2: &http.HTTP2Config{MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerConnection: 128 << 10, WriteByteTimeout: intake.Patience},
+		Handler: handler, ReadTimeout: inbound.Timeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: inbound.MaxHeaderBytes,
+		HTTP2: &http.HTTP2Config{MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerConnection: 128 << 10, WriteByteTimeout: inbound.Timeout},
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return ignore(server.Serve(l), http.ErrServerClosed) })

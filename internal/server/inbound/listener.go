@@ -1,6 +1,7 @@
-// Package intake bounds what connections and calls may hold of a node before
-// their requests have arrived, and most tightly before they have shown a token.
-package intake
+// Package inbound limits the memory and time that connections and calls may take
+// before their requests have arrived. The limits are tightest for anonymous
+// connections: those that have not yet sent a valid token.
+package inbound
 
 import (
 	"container/list"
@@ -20,12 +21,12 @@ const (
 	// SmallRequest is the size up to which requests are bounded by their number alone.
 	// Every valid request but a batch of heartbeats is smaller.
 	SmallRequest = 8 << 10
-	// Patience is how long a request may take to arrive, and an answer to be read.
-	Patience = 15 * time.Second
+	// Timeout is how long a request may take to arrive, and an answer to be read.
+	Timeout = 15 * time.Second
 )
 
 const (
-	// maxAnonymous bounds a port's connections that have yet to show a good token.
+	// maxAnonymous bounds a port's anonymous connections.
 	maxAnonymous = 1024
 	// grace is how long such a connection is safe from newer ones.
 	grace = time.Second
@@ -51,8 +52,8 @@ func (l *listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Under a crowd of real callers this waits, and the rest wait in the kernel.
-	for oldest := l.inTheWay(); oldest != nil; oldest = l.inTheWay() {
+	// If all are still within their grace, wait. Later ones queue in the kernel meanwhile.
+	for oldest := l.oldestIfFull(); oldest != nil; oldest = l.oldestIfFull() {
 		if time.Since(oldest.opened) < grace {
 			time.Sleep(time.Millisecond)
 		} else {
@@ -66,7 +67,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	return c, nil
 }
 
-func (l *listener) inTheWay() *Conn {
+func (l *listener) oldestIfFull() *Conn {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.anonymous.Len() < l.limit {
@@ -103,14 +104,15 @@ type localAddr struct {
 // LocalAddr implements net.Conn.
 func (c *Conn) LocalAddr() net.Addr { return localAddr{c.Conn.LocalAddr(), c} }
 
-// At returns the connection with a local address, or nil if Listen did not accept it.
-func At(local any) *Conn {
+// ConnAt returns the connection with a local address, or nil if Listen did not accept it.
+func ConnAt(local any) *Conn {
 	addr, _ := local.(localAddr)
 	return addr.conn
 }
 
-// Checked notes how the check of a call's token ended.
-func (c *Conn) Checked(err error) {
+// NoteToken takes the result of checking a call's token. A valid one ends the
+// connection's anonymity, and too many invalid ones slow it down.
+func (c *Conn) NoteToken(err error) {
 	switch {
 	case c == nil || c.known.Load():
 	case err == nil:

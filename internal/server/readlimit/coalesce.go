@@ -1,9 +1,14 @@
-package admission
+package readlimit
 
 import (
 	"context"
 	"sync"
 )
+
+// Coalescer lets concurrent callers share one run of some work. Its zero value is ready.
+type Coalescer struct {
+	rounds sync.Map // of *rounds, by name
+}
 
 // rounds runs one piece of work again and again, for whoever has asked by then.
 type rounds struct {
@@ -18,12 +23,12 @@ type round struct {
 	err  error
 }
 
-// Share runs work once for all who ask under one name at about the same time, and
+// Do runs work once for all who ask under one name at about the same time, and
 // never twice at once. Unlike with singleflight, a caller's run begins after its
-// call, so it sees all that came before. The work must bound itself: no caller's
-// going away ends it.
-func (g *Gate) Share(ctx context.Context, name string, work func(context.Context) error) error {
-	stored, _ := g.rounds.LoadOrStore(name, &rounds{})
+// call, so it sees all that came before. The work must bound itself: it goes on when
+// its callers have gone.
+func (c *Coalescer) Do(ctx context.Context, name string, work func(context.Context) error) error {
+	stored, _ := c.rounds.LoadOrStore(name, &rounds{})
 	rs, _ := stored.(*rounds)
 	r := rs.join(context.WithoutCancel(ctx), work)
 	select {

@@ -1,4 +1,4 @@
-package tuning
+package node
 
 import (
 	"runtime"
@@ -21,10 +21,10 @@ func TestOnlyASmallHeapGrowsToManyTimesItsSize(t *testing.T) {
 			return least <= growth && growth <= most
 		}, time.Minute, time.Millisecond)
 	}
-	CollectLess()
-	awaitGrowth(headroom*3/4, headroom*5/4)
-	large := make([]byte, 4*headroom)
-	awaitGrowth(4*headroom, 5*headroom)
+	TuneGC()
+	awaitGrowth(minHeapGrowth*3/4, minHeapGrowth*5/4)
+	large := make([]byte, 4*minHeapGrowth)
+	awaitGrowth(4*minHeapGrowth, 5*minHeapGrowth)
 	runtime.KeepAlive(large)
-	awaitGrowth(headroom*3/4, headroom*5/4)
+	awaitGrowth(minHeapGrowth*3/4, minHeapGrowth*5/4)
 }

@@ -1,4 +1,4 @@
-package intake
+package inbound
 
 import (
 	"google.golang.org/grpc/encoding"

@@ -1,4 +1,4 @@
-package admission
+package readlimit
 
 import (
 	"container/list"
@@ -11,18 +11,18 @@ import (
 const (
 	// maxQueued bounds the waiting calls of one flow.
 	maxQueued = 4096
-	// maxRest keeps a read that only waited for the database from closing a slot for long.
-	maxRest = 250 * time.Millisecond
+	// maxCooldown caps the cooldown: a slow read may only have waited for the database.
+	maxCooldown = 250 * time.Millisecond
 )
 
 type limits struct {
 	// slots is how many reads run at once. One flow gets all but one, so that its
 	// slow reads hold up no other.
-	slots    int
-	patience time.Duration
-	// rest is how many times as long as a read took its slot then stays empty, if
-	// others are waiting. A crowd so gets a part of a processor for each slot.
-	rest int
+	slots   int
+	maxWait time.Duration
+	// cooldown keeps a slot empty after a read, for that many times as long as the read
+	// took, if others are waiting. It caps the processor time that a flood of reads gets.
+	cooldown int
 }
 
 // lane is the slots of one weight, and the reads that wait for them.
@@ -40,31 +40,31 @@ type flow struct {
 	queue   list.List // of channels, each closed to give its read a slot
 }
 
-// enter waits for a slot. If giveUp is nil it waits for as long as ctx lasts.
-func (l *lane) enter(ctx context.Context, name string, giveUp <-chan time.Time) (leave func(), err error) {
-	admitted := make(chan struct{})
+// acquire waits for a slot. If timeout is nil it waits for as long as ctx lasts.
+func (l *lane) acquire(ctx context.Context, name string, timeout <-chan time.Time) (release func(), err error) {
+	granted := make(chan struct{})
 	l.mu.Lock()
 	f := l.flow(name)
-	if giveUp != nil && f.queue.Len() >= maxQueued {
+	if timeout != nil && f.queue.Len() >= maxQueued {
 		l.mu.Unlock()
 		return nil, ErrShed
 	}
-	place := f.queue.PushBack(admitted)
+	place := f.queue.PushBack(granted)
 	l.fill()
 	l.mu.Unlock()
 
 	select {
-	case <-admitted:
-	case <-giveUp:
+	case <-granted:
+	case <-timeout:
 		err = ErrShed
 	case <-ctx.Done():
 		err = ctx.Err()
 	}
-	if err != nil && l.withdraw(f, place, admitted) {
+	if err != nil && l.withdraw(f, place, granted) {
 		return nil, err
 	}
 	began := time.Now()
-	return sync.OnceFunc(func() { l.leave(f, time.Since(began)) }), nil
+	return sync.OnceFunc(func() { l.release(f, time.Since(began)) }), nil
 }
 
 func (l *lane) flow(name string) *flow {
@@ -88,17 +88,17 @@ func (l *lane) fill() {
 		l.flows = append(slices.Delete(l.flows, i, i+1), f)
 		l.running++
 		f.running++
-		admitted, _ := f.queue.Remove(f.queue.Front()).(chan struct{})
-		close(admitted)
+		granted, _ := f.queue.Remove(f.queue.Front()).(chan struct{})
+		close(granted)
 	}
 }
 
 // withdraw takes a read out of its queue, unless it has got a slot meanwhile.
-func (l *lane) withdraw(f *flow, place *list.Element, admitted <-chan struct{}) bool {
+func (l *lane) withdraw(f *flow, place *list.Element, granted <-chan struct{}) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	select {
-	case <-admitted:
+	case <-granted:
 		return false
 	default:
 		f.queue.Remove(place)
@@ -107,7 +107,7 @@ func (l *lane) withdraw(f *flow, place *list.Element, admitted <-chan struct{}) 
 	}
 }
 
-func (l *lane) leave(f *flow, took time.Duration) {
+func (l *lane) release(f *flow, took time.Duration) {
 	free := func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -115,8 +115,8 @@ func (l *lane) leave(f *flow, took time.Duration) {
 		f.running--
 		l.fill()
 	}
-	if l.rest > 0 && l.crowded() {
-		time.AfterFunc(min(took*time.Duration(l.rest), maxRest), free)
+	if l.cooldown > 0 && l.crowded() {
+		time.AfterFunc(min(took*time.Duration(l.cooldown), maxCooldown), free)
 	} else {
 		free()
 	}

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/onecab/onecab/internal/base/share"
-	"github.com/onecab/onecab/internal/server/admission"
+	"github.com/onecab/onecab/internal/server/readlimit"
 	"github.com/onecab/onecab/internal/wire/apierror"
 )
 
@@ -21,22 +21,22 @@ const (
 	sendGrace = 50 * time.Millisecond
 )
 
-// admit lets a read of up to so many rows begin. The caller calls done after it.
-func admit(ctx context.Context, reads *admission.Gate, rows int) (done func(), err error) {
-	weight := admission.Light
+// beginRead waits for the turn of a read of up to so many rows. Call done after it.
+func beginRead(ctx context.Context, reads *readlimit.Limiter, rows int) (done func(), err error) {
+	weight := readlimit.Light
 	if rows > lightRows {
-		weight = admission.Heavy
+		weight = readlimit.Heavy
 	}
-	leave, err := reads.Enter(ctx, weight, flowOf(ctx))
-	if errors.Is(err, admission.ErrShed) {
+	release, err := reads.Acquire(ctx, weight, flowOf(ctx))
+	if errors.Is(err, readlimit.ErrShed) {
 		return nil, apierror.New(apierror.Overloaded, err.Error())
 	}
-	if err != nil || weight == admission.Light {
-		return leave, err
+	if err != nil || weight == readlimit.Light {
+		return release, err
 	}
 	return func() {
-		context.AfterFunc(ctx, leave)
-		time.AfterFunc(sendGrace, leave)
+		context.AfterFunc(ctx, release)
+		time.AfterFunc(sendGrace, release)
 	}, nil
 }
 
