@@ -185,20 +185,22 @@ func (a *app) handOver(ctx context.Context, c *cluster.Cluster, cities []*onecab
 
 func (a *app) failOver(ctx context.Context, c *cluster.Cluster, cities []*onecabv1.City, flags failoverFlags) error {
 	request := func(ctx context.Context, city *onecabv1.City, dryRun bool) (*onecabv1.FailoverCityResponse, error) {
-		return c.At(flags.to).FailoverCity(ctx, &onecabv1.FailoverCityRequest{CityId: city.GetId(), ToRegion: flags.to, DryRun: dryRun})
+		return c.At(flags.to).FailoverCity(ctx, &onecabv1.FailoverCityRequest{
+			CityId: city.GetId(), ToRegion: flags.to, DryRun: dryRun, KnownOwnerRegion: city.GetOwnerRegion(), KnownEpoch: city.GetEpoch(),
+		})
 	}
 	previews := make([]*onecabv1.FailoverCityResponse, len(cities))
-	unheard := map[*onecabv1.City]bool{} // the target has missed the city's latest move
+	missedMove := map[*onecabv1.City]bool{} // by the target
 	for i, city := range cities {
 		var err error
 		if previews[i], err = request(ctx, city, true); err != nil {
 			return fmt.Errorf("%s cannot take %s: %w", flags.to, city.GetId(), err)
 		}
-		unheard[city] = previews[i].GetBefore().GetEpoch() < city.GetEpoch()
+		missedMove[city] = previews[i].GetBefore().GetEpoch() < city.GetEpoch()
 	}
 	preview := func(p page) {
 		for i, city := range cities {
-			if printRisk(p, previews[i], flags.to); unheard[city] {
+			if printRisk(p, previews[i], flags.to); missedMove[city] {
 				p.line("  It has not heard that the city has since passed to %s.", tenure(city))
 			}
 		}
@@ -209,10 +211,11 @@ func (a *app) failOver(ctx context.Context, c *cluster.Cluster, cities []*onecab
 	if err := tabulate(a.errOut, preview); err != nil {
 		return err
 	}
-	needed := func(city *onecabv1.City) bool { return city.GetOwnerRegion() != flags.to || unheard[city] }
+	needed := func(city *onecabv1.City) bool { return city.GetOwnerRegion() != flags.to || missedMove[city] }
 	return a.moveEach(ctx, cities, needed, "Take %s to "+flags.to+" by force?", func(ctx context.Context, city *onecabv1.City) (move, error) {
-		// Else the new epoch could be lower than the one that it is to replace.
-		if unheard[city] && city.GetOwnerRegion() != flags.to {
+		// A node of 0da7907 ignores the request's known tenure. During an upgrade any call
+		// may reach one, so the target is told beforehand as well.
+		if missedMove[city] && city.GetOwnerRegion() != flags.to {
 			if err := tell(ctx, c, flags.to, city); err != nil {
 				return move{}, err
 			}
@@ -222,7 +225,9 @@ func (a *app) failOver(ctx context.Context, c *cluster.Cluster, cities []*onecab
 			return move{}, err
 		}
 		m := newMove(res.GetBefore(), res.GetAfter())
-		m.Risk, m.Fenced = &message{res.GetRisk()}, new(!flags.noFence && fence(ctx, c, m.before.GetOwnerRegion(), m.after))
+		// The operator may reach a former owner that the target cannot.
+		fenced := res.GetFenced() || !flags.noFence && fence(ctx, c, m.before.GetOwnerRegion(), m.after)
+		m.Risk, m.Fenced = &message{res.GetRisk()}, &fenced
 		return m, nil
 	})
 }

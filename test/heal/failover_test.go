@@ -8,6 +8,7 @@ import (
 
 	"github.com/onecab/onecab/internal/core/booking"
 	tc "github.com/onecab/onecab/internal/testkit/testcluster"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
 	"github.com/onecab/onecab/pkg/client"
 )
 
@@ -54,6 +55,34 @@ func TestFailoverOutranksAMoveThatTheTargetMissed(t *testing.T) {
 	c.operate("city", "failover", "bom", "--to", america, "--no-fence")
 	require.Contains(t, c.operate("city", "failover", "bom", "--to", india, "--dry-run"), "has since passed to us-east-1 (epoch 203)")
 	require.Regexp(t, `bom +us-east-1 \(epoch 203\) +ap-south-1 \(epoch 301\)`, c.operate("city", "failover", "bom", "--to", india))
+
+	c.Rejoin(india)
+	c.AwaitAgreement()
+	require.Equal(t, india, mumbai(t, c.Node(europe)).GetOwnerRegion())
+}
+
+func TestFailoverThroughTheAPIAlone(t *testing.T) {
+	t.Parallel()
+	c := start(t, 3)
+	take := func(to, knownOwner string, knownEpoch int32) (*onecabv1.FailoverCityResponse, error) {
+		return c.At(to).FailoverCity(tc.Context(t), &onecabv1.FailoverCityRequest{CityId: "bom", ToRegion: to, KnownOwnerRegion: knownOwner, KnownEpoch: knownEpoch})
+	}
+	c.Isolate(india)
+	res, err := take(america, "", 0)
+	require.NoError(t, err)
+	require.False(t, res.GetFenced())
+
+	res, err = take(europe, america, 203)
+	require.NoError(t, err)
+	require.True(t, res.GetFenced())
+	require.Equal(t, europe, mumbai(t, c.Node(america)).GetOwnerRegion())
+
+	_, err = take(india, america, 302)
+	require.ErrorContains(t, err, "knownEpoch is not one of us-east-1")
+	res, err = take(india, europe, 302)
+	require.NoError(t, err)
+	require.Equal(t, europe, res.GetBefore().GetOwnerRegion())
+	require.EqualValues(t, 401, res.GetAfter().GetEpoch())
 
 	c.Rejoin(india)
 	c.AwaitAgreement()

@@ -70,8 +70,9 @@ type run struct {
 	scope   scope
 	watch   realCityWatch
 	trouble string     // of the latest sample
-	moving  sync.Mutex // one move at a time; it guards owner
+	moving  sync.Mutex // one move at a time; it guards owner and epoch
 	owner   string     // of the plan's city
+	epoch   int32      // of the owner, once the drill has moved the city
 }
 
 // Run runs the drill. If ctx ends it stops early, but still cleans up. It returns

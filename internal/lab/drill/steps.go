@@ -64,12 +64,12 @@ func (r *run) move(ctx context.Context, step plan.Step) (former, evidence string
 		if step.Do == plan.Move {
 			res, err = api.MoveCity(ctx, &onecabv1.MoveCityRequest{CityId: city, ToRegion: step.To})
 		} else {
-			res, err = api.FailoverCity(ctx, &onecabv1.FailoverCityRequest{CityId: city, ToRegion: step.To})
+			res, err = api.FailoverCity(ctx, &onecabv1.FailoverCityRequest{CityId: city, ToRegion: step.To, KnownOwnerRegion: r.owner, KnownEpoch: r.epoch})
 		}
 		return err
 	})
 	if former = r.owner; err == nil {
-		r.owner = step.To
+		r.owner, r.epoch = step.To, res.GetAfter().GetEpoch()
 	}
 	return former, fmt.Sprintf("%s owns %s at epoch %d", res.GetAfter().GetOwnerRegion(), city, res.GetAfter().GetEpoch()), err
 }

@@ -11,9 +11,60 @@ import (
 	"github.com/onecab/onecab/internal/region/storage"
 )
 
-// Gather learns and fetches all that the reachable peers know, as a failover's
-// first step. A peer that fails or is slow is passed over: the point is to serve.
-func (m *Mover) Gather(ctx context.Context) {
+// Takeover is the result of a failover.
+type Takeover struct {
+	Before, After ledger.Tenure
+	Risk          Risk
+	// Fenced says that the former owner has stored After, and so writes the city no more.
+	Fenced bool
+}
+
+// Failover makes the region a city's owner without the present owner's consent, and
+// tells the peers that it can reach. known is the city's latest tenure that the caller
+// has seen, or the zero Tenure. Without it, a region that has missed a move could take an
+// epoch below that move's, and would lose the city again when the links return.
+func (m *Mover) Failover(ctx context.Context, city string, known ledger.Tenure) (t Takeover, err error) {
+	if known.Owner != "" && known.Owner != m.DB.Ledger.Region() {
+		if err := m.Learn(ctx, known); err != nil {
+			return t, err
+		}
+	}
+	m.gather(ctx)
+	t.Before = m.DB.Ledger.Tenures()[city]
+	if t.Risk, err = m.Risk(ctx, t.Before); err != nil {
+		return t, err
+	}
+	if _, err := m.Mesh.Number(); err != nil {
+		return t, &RefusedError{err}
+	}
+	take := &ledger.Take{City: city}
+	if err := m.DB.Ledger.Commit(ctx, take); err != nil {
+		return t, err
+	}
+	t.After = take.Result
+	slog.Info("took a city by force", "city", city, "owner", t.After.Owner, "epoch", t.After.Epoch)
+	m.Mesh.Each(func(p *peer.Peer) {
+		// A peer answers only once it has stored the tenures that it was sent.
+		if p.Announce(ctx) == nil && p.Name == t.Before.Owner {
+			t.Fenced = true
+		}
+	})
+	return t, nil
+}
+
+// Learn stores another region's tenure that an operator reports, if it is news. The
+// operator cannot say how the city changed hands, so it counts as taken by force from
+// the owner that this region knew.
+func (m *Mover) Learn(ctx context.Context, t ledger.Tenure) error {
+	if former := m.DB.Ledger.Tenures()[t.City].Owner; former != t.Owner {
+		t.TakenFrom = former
+	}
+	return m.Mesh.Learn(ctx, t)
+}
+
+// gather learns and fetches all that the reachable peers know. A peer that fails or is
+// slow is passed over: the point of a failover is to serve.
+func (m *Mover) gather(ctx context.Context) {
 	timeout := fetchTimeout
 	if deadline, ok := ctx.Deadline(); ok { // the failover itself needs time too
 		timeout = min(timeout, deadline.Sub(m.Scheduler.Now())*3/4)
@@ -30,22 +81,6 @@ func (m *Mover) Gather(ctx context.Context) {
 	})
 }
 
-// Take makes the region a city's owner, whether or not the present one knows.
-func (m *Mover) Take(ctx context.Context, city string) (ledger.Tenure, error) {
-	if _, err := m.Mesh.Number(); err != nil {
-		return ledger.Tenure{}, &RefusedError{err}
-	}
-	if err := m.requireCityHere(m.DB.Ledger.Tenures()[city]); err != nil {
-		return ledger.Tenure{}, err
-	}
-	take := &ledger.Take{City: city}
-	if err := m.DB.Ledger.Commit(ctx, take); err != nil {
-		return ledger.Tenure{}, err
-	}
-	m.announce(ctx, "took a city by force", take.Result)
-	return take.Result, nil
-}
-
 // Risk is what a failover may cost.
 type Risk struct {
 	OwnerReachable          bool
@@ -53,7 +88,7 @@ type Risk struct {
 	storage.Census
 }
 
-// Risk weighs taking a city from its owner. It refuses a city that Take would.
+// Risk weighs taking a city from its owner. It refuses a city that Failover would.
 func (m *Mover) Risk(ctx context.Context, t ledger.Tenure) (risk Risk, err error) {
 	if err := m.requireCityHere(t); err != nil {
 		return risk, err

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/onecab/onecab/internal/config/topology"
+	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/wire/apierror"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
@@ -179,5 +180,12 @@ func (c *check) optionalCity(cities *directory, id string) {
 func (c *check) region(t *topology.Topology, field, name string) {
 	if t.Region(name) == nil {
 		c.fail(field, "names no region: %.48q", name)
+	}
+}
+
+func (c *check) tenure(t *topology.Topology, ownerField, epochField string, tenure ledger.Tenure) {
+	c.region(t, ownerField, tenure.Owner)
+	if owner := t.Region(tenure.Owner); owner != nil && tenure.Epoch.RegionNumber() != owner.Number {
+		c.fail(epochField, "is not one of %s, whose epochs end in %02d", owner.Name, owner.Number)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/mesh/ownership"
 	"github.com/onecab/onecab/internal/region/health"
 	"github.com/onecab/onecab/internal/server/gateway"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
@@ -49,20 +50,33 @@ func (s *adminService) FailoverCity(ctx context.Context, req *onecabv1.FailoverC
 }
 
 func (s *adminService) failover(ctx context.Context, req *onecabv1.FailoverCityRequest) (*onecabv1.FailoverCityResponse, error) {
-	if !req.GetDryRun() {
-		s.mover.Gather(ctx)
+	city := req.GetCityId()
+	present := s.store.Ledger.Tenures()[city]
+	known := ledger.Tenure{City: city, Epoch: booking.Epoch(req.GetKnownEpoch()), Owner: req.GetKnownOwnerRegion()}
+	var c check
+	// Only news is checked: an owner that this region knows may have left the topology.
+	if known.Epoch > present.Epoch && !req.GetDryRun() {
+		c.tenure(s.cities.topology, "knownOwnerRegion", "knownEpoch", known)
 	}
-	before := s.store.Ledger.Tenures()[req.GetCityId()]
-	risk, err := s.mover.Risk(ctx, before)
+	err := c.err()
 	if err != nil {
 		return nil, err
 	}
-	after := before
-	if !req.GetDryRun() {
-		if after, err = s.mover.Take(ctx, req.GetCityId()); err != nil {
-			return nil, err
-		}
+	t := ownership.Takeover{Before: present, After: present}
+	if req.GetDryRun() {
+		t.Risk, err = s.mover.Risk(ctx, present)
+	} else {
+		t, err = s.mover.Failover(ctx, city, known)
 	}
+	if err != nil {
+		return nil, err
+	}
+	return &onecabv1.FailoverCityResponse{
+		Before: s.cities.describe(t.Before), After: s.cities.describe(t.After), Risk: s.describeRisk(t.Risk, t.Before.Owner), Fenced: t.Fenced,
+	}, nil
+}
+
+func (s *adminService) describeRisk(risk ownership.Risk, ownerName string) *onecabv1.FailoverRisk {
 	view := &onecabv1.FailoverRisk{
 		OwnerLastHeardTime: optionalTime(risk.LastHeard),
 		MissingSinceTime:   optionalTime(risk.MissingSince),
@@ -70,34 +84,29 @@ func (s *adminService) failover(ctx context.Context, req *onecabv1.FailoverCityR
 		MatchingBookings:   risk.Matching,
 		TargetProblem:      health.Problem(s.health.Report()),
 	}
-	if owner := s.mesh.Peer(before.Owner); owner != nil {
+	if owner := s.mesh.Peer(ownerName); owner != nil {
 		// A handover needs a commit on each side, and a connection each way.
 		status := owner.Status()
 		cannotCommit := func(n *onecabv1.Node) bool { return n.GetCommitProblem() != "" }
 		view.OwnerProblem = health.Problem(status.Nodes...)
 		view.OwnerReachable = risk.OwnerReachable && status.Calling && !slices.ContainsFunc(append(status.Nodes, s.health.Report()), cannotCommit)
 	}
-	return &onecabv1.FailoverCityResponse{Before: s.cities.describe(before), After: s.cities.describe(after), Risk: view}, nil
+	return view
 }
 
 func (s *adminService) FenceCity(ctx context.Context, req *onecabv1.FenceCityRequest) (*onecabv1.FenceCityResponse, error) {
 	var c check
 	c.city(s.cities, req.GetCityId())
-	c.region(s.cities.topology, "ownerRegion", req.GetOwnerRegion())
 	t := ledger.Tenure{City: req.GetCityId(), Epoch: booking.Epoch(req.GetEpoch()), Owner: req.GetOwnerRegion()}
-	if former := s.store.Ledger.Tenures()[t.City].Owner; former != t.Owner {
-		t.TakenFrom = former
-	}
-	switch owner := s.cities.topology.Region(t.Owner); {
-	case t.Owner == s.store.Region():
+	if t.Owner == s.store.Region() {
 		c.fail("ownerRegion", "must be another region: a region takes a city only by a move or a failover")
-	case owner != nil && t.Epoch.RegionNumber() != owner.Number:
-		c.fail("epoch", "is not one of %s, whose epochs end in %02d", owner.Name, owner.Number)
+	} else {
+		c.tenure(s.cities.topology, "ownerRegion", "epoch", t)
 	}
 	if err := c.err(); err != nil {
 		return nil, err
 	}
-	err := s.mesh.Learn(ctx, t)
+	err := s.mover.Learn(ctx, t)
 	return &onecabv1.FenceCityResponse{City: s.cities.describe(s.store.Ledger.Tenures()[t.City])}, err
 }
 

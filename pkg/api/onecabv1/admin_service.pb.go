@@ -1148,9 +1148,15 @@ type FailoverCityRequest struct {
 	CityId   string                 `protobuf:"bytes,1,opt,name=city_id,json=cityId,proto3" json:"city_id,omitempty"`
 	ToRegion string                 `protobuf:"bytes,2,opt,name=to_region,json=toRegion,proto3" json:"to_region,omitempty"`
 	// Only report the risk.
-	DryRun        bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	DryRun bool `protobuf:"varint,3,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// The city's owner and epoch, as the region with the highest epoch lists them.
+	// Optional. The new epoch is then higher even if the taking region has missed that
+	// move; otherwise the move could undo the failover when the links return. Ignored
+	// in a dry run, and if the owner is the taking region.
+	KnownOwnerRegion string `protobuf:"bytes,4,opt,name=known_owner_region,json=knownOwnerRegion,proto3" json:"known_owner_region,omitempty"`
+	KnownEpoch       int32  `protobuf:"varint,5,opt,name=known_epoch,json=knownEpoch,proto3" json:"known_epoch,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *FailoverCityRequest) Reset() {
@@ -1204,11 +1210,28 @@ func (x *FailoverCityRequest) GetDryRun() bool {
 	return false
 }
 
+func (x *FailoverCityRequest) GetKnownOwnerRegion() string {
+	if x != nil {
+		return x.KnownOwnerRegion
+	}
+	return ""
+}
+
+func (x *FailoverCityRequest) GetKnownEpoch() int32 {
+	if x != nil {
+		return x.KnownEpoch
+	}
+	return 0
+}
+
 type FailoverCityResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Before        *City                  `protobuf:"bytes,1,opt,name=before,proto3" json:"before,omitempty"`
-	After         *City                  `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
-	Risk          *FailoverRisk          `protobuf:"bytes,3,opt,name=risk,proto3" json:"risk,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Before *City                  `protobuf:"bytes,1,opt,name=before,proto3" json:"before,omitempty"`
+	After  *City                  `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	Risk   *FailoverRisk          `protobuf:"bytes,3,opt,name=risk,proto3" json:"risk,omitempty"`
+	// The former owner has stored the new epoch, and writes the city no more. If not, it
+	// may serve until a peer tells it, or until you call FenceCity there.
+	Fenced        bool `protobuf:"varint,4,opt,name=fenced,proto3" json:"fenced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1262,6 +1285,13 @@ func (x *FailoverCityResponse) GetRisk() *FailoverRisk {
 		return x.Risk
 	}
 	return nil
+}
+
+func (x *FailoverCityResponse) GetFenced() bool {
+	if x != nil {
+		return x.Fenced
+	}
+	return false
 }
 
 // What a failover may cost, as the taking region sees it.
@@ -2294,15 +2324,19 @@ const file_onecab_v1_admin_service_proto_rawDesc = "" +
 	"\tto_region\x18\x02 \x01(\tR\btoRegion\"b\n" +
 	"\x10MoveCityResponse\x12'\n" +
 	"\x06before\x18\x01 \x01(\v2\x0f.onecab.v1.CityR\x06before\x12%\n" +
-	"\x05after\x18\x02 \x01(\v2\x0f.onecab.v1.CityR\x05after\"d\n" +
+	"\x05after\x18\x02 \x01(\v2\x0f.onecab.v1.CityR\x05after\"\xb3\x01\n" +
 	"\x13FailoverCityRequest\x12\x17\n" +
 	"\acity_id\x18\x01 \x01(\tR\x06cityId\x12\x1b\n" +
 	"\tto_region\x18\x02 \x01(\tR\btoRegion\x12\x17\n" +
-	"\adry_run\x18\x03 \x01(\bR\x06dryRun\"\x93\x01\n" +
+	"\adry_run\x18\x03 \x01(\bR\x06dryRun\x12,\n" +
+	"\x12known_owner_region\x18\x04 \x01(\tR\x10knownOwnerRegion\x12\x1f\n" +
+	"\vknown_epoch\x18\x05 \x01(\x05R\n" +
+	"knownEpoch\"\xab\x01\n" +
 	"\x14FailoverCityResponse\x12'\n" +
 	"\x06before\x18\x01 \x01(\v2\x0f.onecab.v1.CityR\x06before\x12%\n" +
 	"\x05after\x18\x02 \x01(\v2\x0f.onecab.v1.CityR\x05after\x12+\n" +
-	"\x04risk\x18\x03 \x01(\v2\x17.onecab.v1.FailoverRiskR\x04risk\"\xec\x02\n" +
+	"\x04risk\x18\x03 \x01(\v2\x17.onecab.v1.FailoverRiskR\x04risk\x12\x16\n" +
+	"\x06fenced\x18\x04 \x01(\bR\x06fenced\"\xec\x02\n" +
 	"\fFailoverRisk\x12'\n" +
 	"\x0fowner_reachable\x18\x01 \x01(\bR\x0eownerReachable\x12M\n" +
 	"\x15owner_last_heard_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x12ownerLastHeardTime\x12H\n" +

@@ -51,7 +51,7 @@ type AdminServiceClient interface {
 	RestoreLink(ctx context.Context, in *RestoreLinkRequest, opts ...grpc.CallOption) (*RestoreLinkResponse, error)
 	// Hands a city over from its owner. Nothing is lost, and calls wait meanwhile.
 	MoveCity(ctx context.Context, in *MoveCityRequest, opts ...grpc.CallOption) (*MoveCityResponse, error)
-	// Makes a region take a city without its owner's consent.
+	// Makes a region take a city without its owner's consent, and tell the owner if it can.
 	FailoverCity(ctx context.Context, in *FailoverCityRequest, opts ...grpc.CallOption) (*FailoverCityResponse, error)
 	// Tells the answering region of a failover that its peers cannot tell it of.
 	FenceCity(ctx context.Context, in *FenceCityRequest, opts ...grpc.CallOption) (*FenceCityResponse, error)
@@ -224,7 +224,7 @@ type AdminServiceServer interface {
 	RestoreLink(context.Context, *RestoreLinkRequest) (*RestoreLinkResponse, error)
 	// Hands a city over from its owner. Nothing is lost, and calls wait meanwhile.
 	MoveCity(context.Context, *MoveCityRequest) (*MoveCityResponse, error)
-	// Makes a region take a city without its owner's consent.
+	// Makes a region take a city without its owner's consent, and tell the owner if it can.
 	FailoverCity(context.Context, *FailoverCityRequest) (*FailoverCityResponse, error)
 	// Tells the answering region of a failover that its peers cannot tell it of.
 	FenceCity(context.Context, *FenceCityRequest) (*FenceCityResponse, error)
