@@ -12,10 +12,10 @@ const minHeapGrowth = 64 << 20
 
 // TuneGC lets a small heap grow by minHeapGrowth between collections, unless GOGC is
 // set. A node's live heap is often a few megabytes, so by default it would collect many
-// times a second. MEASURED
+// times a second. That adds a third or more to the processor time of a bare gRPC call.
 //
-// No single setting does this. A fixed higher GOGC multiplies a large heap too, and with
-// a memory limit alone the heap always grows to that limit.
+// No single setting does this. GOGC=400 saves nearly as much, but lets a large heap
+// grow fivefold too. With a memory limit alone, every heap grows to that limit.
 func TuneGC() {
 	if os.Getenv("GOGC") == "" {
 		setGCPercent(struct{}{})
