@@ -20,16 +20,21 @@ type checker struct {
 
 	// What has happened since the last heal, and weakens a promise until the next.
 	failedOver, barrierFailed bool
+
+	frozenAt map[string]time.Duration // when each city's last handover began
+	// clockError is the most by which a node has misjudged another region's clock.
+	clockError time.Duration
 }
 
 type request struct{ rider, key, city string }
 
 // history is every version of a booking that any region wrote, oldest first.
 type history struct {
-	began        time.Time // by the true clock
-	writes       []write
-	latest       *booking.Booking // meaningless from a failover to its heal
-	acknowledged []*booking.Booking
+	began    time.Time // by the true clock
+	writes   []write
+	latest   *booking.Booking // meaningless from a failover to its heal
+	vanished bool
+	lostAt   time.Time // when a write was last put at risk
 }
 
 func (h *history) wasReviewed() bool {
@@ -38,8 +43,11 @@ func (h *history) wasReviewed() bool {
 
 type write struct {
 	*booking.Booking
-	region   string
-	position int64
+	region string
+	at     ledger.Cursor
+	// forgotten says that its region was restored to a time before it, or is lost. If no
+	// other region held it then, it is also atRisk: no promise keeps it.
+	forgotten, atRisk bool
 }
 
 // commit is one stored batch.
@@ -55,7 +63,7 @@ type commit struct {
 type epochs [3]booking.Epoch
 
 func newChecker(w *world) *checker {
-	return &checker{world: w, byID: map[booking.ID]*history{}, answers: map[request]booking.ID{}}
+	return &checker{world: w, byID: map[booking.ID]*history{}, answers: map[request]booking.ID{}, frozenAt: map[string]time.Duration{}}
 }
 
 func (c *checker) beforeCommit(r *region) (known epochs) {
@@ -65,12 +73,8 @@ func (c *checker) beforeCommit(r *region) (known epochs) {
 	return known
 }
 
-func (c *checker) barrierEnded(r *region, withAll bool) {
-	if !withAll {
-		c.tell("%s goes on without a full barrier", r.Name)
-		c.barrierFailed = true
-	}
-}
+// barrierMayFail notes that a barrier timed out, or that some node does not reach a peer.
+func (c *checker) barrierMayFail() { c.barrierFailed = true }
 
 func (c *checker) acknowledged(order booking.Order, b *booking.Booking) {
 	asked := request{order.Request.GetRiderId(), order.Request.GetIdempotencyKey(), order.ID.City}
@@ -81,33 +85,38 @@ func (c *checker) acknowledged(order booking.Order, b *booking.Booking) {
 		c.violate("P1", "%v was answered with both %s and %s", asked, id, b.ID)
 	}
 	c.answers[asked] = b.ID
-	if h := c.byID[b.ID]; h != nil {
-		h.acknowledged = append(h.acknowledged, b)
-	} else {
+	// nothingLost sees to it that what is in a log is kept.
+	if h := c.byID[b.ID]; h == nil || !slices.ContainsFunc(h.writes, func(w write) bool { return sameWrite(w.Booking, b) }) {
 		c.violate("P6", "%v was acknowledged but is in no log", version{b})
 	}
 }
 
 func (c *checker) committed(m commit) {
 	for _, record := range m.Records {
-		if record.Region == m.Name {
+		if record.Region == m.name {
 			c.logged(m, record)
 		}
 	}
 	for _, u := range m.Updates {
 		before, after := u.Before.Booking, u.After.Booking
 		if before != nil && !covers(after, before) {
-			c.violate("revisions", "%s went from %v back to %v", m.Name, version{before}, version{after})
+			c.violate("revisions", "%s went from %v back to %v", m.name, version{before}, version{after})
 		}
 		c.keptItsTime(m, u.After)
 		if len(u.After.Rivals) > 0 && !c.failedOver {
-			c.violate("no fork", "%s holds rivals of %v with no failover", m.Name, version{after})
+			c.violate("no fork", "%s holds rivals of %v with no failover", m.name, version{after})
 		}
 	}
 	for i, command := range m.commands {
 		switch command := command.(type) {
 		case *ledger.Book:
 			c.bookAnswered(m, command, m.errs[i])
+		case *ledger.Freeze:
+			if m.errs[i] == nil {
+				c.frozenAt[command.City] = c.now
+			}
+		case *ledger.Cede:
+			c.ceded(m, command, m.errs[i])
 		case *ledger.Judge:
 			for _, v := range command.Verdicts {
 				c.judged(m, command.Horizon, v)
@@ -121,7 +130,7 @@ func (c *checker) committed(m commit) {
 		}
 	}
 	if len(m.Alarms) > 0 {
-		c.violate("storage", "%s raised %v", m.Name, m.Alarms)
+		c.violate("storage", "%s raised %v", m.name, m.Alarms)
 	}
 }
 
@@ -129,8 +138,8 @@ func (c *checker) committed(m commit) {
 func (c *checker) logged(m commit, record ledger.Record) {
 	news := ledger.ReadNews(record.Payload)
 	for _, t := range news.Tenures {
-		c.tell("%s knows that %s owns %s at %d", m.Name, t.Owner, t.City, t.Epoch)
-		if t.TakenFrom != "" && t.Owner == m.Name {
+		c.tell("%s knows that %s owns %s at %d", m.name, t.Owner, t.City, t.Epoch)
+		if t.TakenFrom != "" && t.Owner == m.name {
 			c.reached["failover"]++
 			c.failedOver = true
 		}
@@ -140,24 +149,26 @@ func (c *checker) logged(m commit, record ledger.Record) {
 		if h == nil {
 			h = &history{began: c.clock()}
 			c.byID[b.ID], c.histories = h, append(c.histories, h)
+		} else if h.vanished {
+			h.vanished, h.latest, c.histories = false, nil, append(c.histories, h)
 		}
 		// An owner logs a version again when it admits it.
-		if !slices.ContainsFunc(h.writes, func(w write) bool { return w.State == b.State && slices.Equal(w.Vector, b.Vector) }) {
+		if !slices.ContainsFunc(h.writes, func(w write) bool { return sameWrite(w.Booking, b) }) {
 			c.written(m, h, b)
-			h.writes, h.latest = append(h.writes, write{b, m.Name, record.At.Position}), b
+			h.writes, h.latest = append(h.writes, write{Booking: b, region: m.name, at: record.At}), b
 		}
 	}
 }
 
 // written checks a new version against all that went before.
 func (c *checker) written(m commit, h *history, b *booking.Booking) {
-	c.tell("%s writes %v", m.Name, version{b})
+	c.tell("%s writes %v", m.name, version{b})
 	epoch := b.Change.Epoch
-	if known := m.before[slices.Index(cities, b.ID.City)]; epoch < known || writerOf(epoch) != m.Number {
-		c.violate("fence", "%s wrote %v under %d, knowing of %d", m.Name, version{b}, epoch, known)
+	if known := m.before[slices.Index(cities, b.ID.City)]; epoch < known || writerOf(epoch) != m.number {
+		c.violate("fence", "%s wrote %v under %d, knowing of %d", m.name, version{b}, epoch, known)
 	}
 	for _, w := range h.writes {
-		if writesUnder(epoch, w.Booking) >= writesUnder(epoch, b) {
+		if !w.forgotten && writesUnder(epoch, w.Booking) >= writesUnder(epoch, b) {
 			c.violate("revisions", "%v counts a write that %v has counted", version{b}, version{w.Booking})
 		}
 	}
@@ -175,7 +186,7 @@ func (c *checker) written(m commit, h *history, b *booking.Booking) {
 		for _, other := range c.histories {
 			// Two rides that both began before may leave their reviews at once. No cab is
 			// sent, and a verdict follows.
-			if other != h && isCab(other.latest) && riderOf(other.latest) == riderOf(b) && (!h.wasReviewed() || !other.wasReviewed()) {
+			if other != h && other.latest != nil && isCab(other.latest) && riderOf(other.latest) == riderOf(b) && (!h.wasReviewed() || !other.wasReviewed()) {
 				c.violate("P4", "links are up, yet there are both %v and %v", version{b}, version{other.latest})
 			}
 		}
@@ -189,9 +200,9 @@ func (c *checker) tookPlace(m commit, b *booking.Booking) {
 		switch other := e.Booking; {
 		case !isActive(other) || m.changed(other.ID):
 		case riderOf(other) == riderOf(b) && (!isCab(b) || isCab(other)):
-			c.violate("P4", "%s wrote %v, knowing of %v", m.Name, version{b}, version{other})
+			c.violate("P4", "%s wrote %v, knowing of %v", m.name, version{b}, version{other})
 		case isCab(b) && isCab(other) && driverOf(other) == driverOf(b):
-			c.violate("P3", "%s wrote %v, knowing of %v", m.Name, version{b}, version{other})
+			c.violate("P3", "%s wrote %v, knowing of %v", m.name, version{b}, version{other})
 		}
 	}
 }
@@ -223,7 +234,7 @@ func (c *checker) bookAnswered(m commit, book *ledger.Book, err error) {
 	case errors.As(err, &notOwner):
 		// One batch may lose the city and take it back.
 		known := m.before[slices.Index(cities, id.City)]
-		reasonable = notOwner.Tenure.Epoch >= known && writerOf(notOwner.Tenure.Epoch) != m.Number
+		reasonable = notOwner.Tenure.Epoch >= known && writerOf(notOwner.Tenure.Epoch) != m.number
 	case errors.As(err, &frozen):
 		reasonable = m.Time.Before(frozen.Tenure.FrozenUntil)
 	case errors.Is(err, booking.ErrKeyReused):
@@ -233,13 +244,13 @@ func (c *checker) bookAnswered(m commit, book *ledger.Book, err error) {
 		})
 	}
 	if !reasonable {
-		c.violate("P7", "%s refused a booking in %s: %v", m.Name, id.City, err)
+		c.violate("P7", "%s refused a booking in %s: %v", m.name, id.City, err)
 	}
 }
 
 // judged checks that nothing lost to a booking that the judge could know had ended.
 func (c *checker) judged(m commit, horizon ledger.Horizon, v booking.Verdict) {
-	c.tell("%s judges for %v against %v: %s", m.Name, version{v.Winner}, version{v.Loser}, v.Why)
+	c.tell("%s judges for %v against %v: %s", m.name, version{v.Winner}, version{v.Loser}, v.Why)
 	c.reached[v.Rule.String()]++
 	if v.NeedsOperator {
 		c.reached["verdict for an operator"]++
@@ -251,34 +262,19 @@ func (c *checker) judged(m commit, horizon ledger.Horizon, v booking.Verdict) {
 		return
 	}
 	owner := m.After.Tenures[v.Winner.ID.City].Epoch
-	foreign := writerOf(owner) != m.Number && writerOf(m.before[slices.Index(cities, v.Winner.ID.City)]) != m.Number
+	foreign := writerOf(owner) != m.number && writerOf(m.before[slices.Index(cities, v.Winner.ID.City)]) != m.number
 	for _, w := range c.byID[v.Winner.ID].writes {
 		final := w.State == booking.Completed || calledOff(w.Booking) && !v.Winner.Began // whatever a fork holds
-		if isActive(w.Booking) || !final && !covers(w.Booking, v.Winner) {
+		if w.forgotten || isActive(w.Booking) || !final && !covers(w.Booking, v.Winner) {
 			continue
 		}
 		switch ender := writerOf(w.Change.Epoch); {
-		case w.position <= horizon.Heads[w.region].Position:
+		case w.at.Compare(horizon.Heads[w.region]) <= 0:
 			c.violate("replay", "%s had %v lose to %v, though the log of %s held %v",
-				m.Name, version{v.Loser}, version{v.Winner}, w.region, version{w.Booking})
+				m.name, version{v.Loser}, version{v.Winner}, w.region, version{w.Booking})
 		case foreign && slices.Contains(horizon.Silent, ender) && (ender == writerOf(owner) || ender == writerOf(v.Winner.Change.Epoch)):
 			c.violate("doubt", "%s had %v lose to %v without hearing %s, which had written %v",
-				m.Name, version{v.Loser}, version{v.Winner}, w.region, version{w.Booking})
+				m.name, version{v.Loser}, version{v.Winner}, w.region, version{w.Booking})
 		}
-	}
-}
-
-// keptItsTime checks that a waiting ride neither loses nor gains time where clocks differ.
-func (c *checker) keptItsTime(m commit, e ledger.Entry) {
-	const slack = second // for the spread among a region's nodes
-	b := e.Booking
-	if !c.steady {
-		return
-	}
-	if waited := c.clock().Sub(c.byID[b.ID].began); b.Cancellation.Reason == booking.NoDriver && waited < limits.Matching-slack {
-		c.violate("clocks", "%s holds %v after only %v", m.Name, version{b}, waited)
-	}
-	if left := e.Due.Sub(m.clock()); e.Admitted && left > limits.Matching+slack {
-		c.violate("clocks", "%s gives %v another %v", m.Name, version{b}, left)
 	}
 }

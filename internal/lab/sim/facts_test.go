@@ -1,6 +1,10 @@
 package sim
 
-import "github.com/onecab/onecab/internal/core/booking"
+import (
+	"slices"
+
+	"github.com/onecab/onecab/internal/core/booking"
+)
 
 // The checker's own reading of a version. A fault in the product's helpers must
 // not blind it.
@@ -50,4 +54,9 @@ func covers(later, earlier *booking.Booking) bool {
 		}
 	}
 	return true
+}
+
+// sameWrite tells versions apart even if a restored region has counted a write twice.
+func sameWrite(a, b *booking.Booking) bool {
+	return slices.Equal(a.Vector, b.Vector) && a.Change.Kind == b.Change.Kind && a.Change.Time.Equal(b.Change.Time)
 }

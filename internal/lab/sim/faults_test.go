@@ -1,54 +1,48 @@
 package sim
 
-import "time"
-
-// silence is how long a lost message is waited for.
-const silence = 2 * second
-
-type route struct{ from, to *region }
-
-// link is one direction between two regions.
-type link struct {
-	cut bool
-	lag time.Duration
-}
-
-// send carries the task as a message would travel, and reports whether it arrived.
-func (w *world) send(t *task, from, to *region) bool {
-	l := w.links[route{from, to}]
-	t.sleep(w.between(5*ms, 40*ms+l.lag))
-	if l.cut || !from.serving || !to.serving {
-		t.sleep(w.between(100*ms, silence))
-		return false
-	}
-	return true
-}
+import (
+	"slices"
+	"time"
+)
 
 // storm lets riders and drivers loose while faults strike. Mild storms matter as
 // much as wild ones, since the strongest promises hold only in them.
-func (w *world) storm(t *task) {
-	faults := []func(){w.delay, w.skew, w.trim, w.handOver}
+func (w *world) storm(last bool) {
+	faults := []func(){w.delay, w.backlog, w.skew, w.trim, w.handOver}
 	severity := w.IntN(4)
 	if severity >= 1 {
-		faults = append(faults, w.cut, w.isolate, w.mend, w.crash, w.revive)
+		faults = append(faults, w.cut, w.isolate, w.mend, w.crash, w.revive, w.pause)
 	}
 	if severity >= 2 {
 		faults = append(faults, w.failOver, w.failOver, w.splitBrain, w.splitBrain)
 	}
+	// One disaster at most strikes, some time after the backups.
+	disaster := pick(w.loop, []func(){w.restore, w.loseRedis, w.loseRedis, w.loseRedis})
+	if last && w.oneIn(4) {
+		disaster = w.loseRegion
+	}
+	for _, r := range w.regions {
+		r.backup = r.db.Backup()
+	}
 	w.stormy, w.bank.faulty = true, !w.oneIn(4)
-	w.notify()
-	for end := w.now + w.between(4*second, 14*second); w.now < end; {
+	length := w.between(4*second, 14*second)
+	for end, disasterAt := w.now+length, w.now+w.between(0, length); w.now < end; w.sleep(w.between(0, 1500*ms)) {
 		pick(w.loop, faults)()
-		w.notify()
-		t.sleep(w.between(0, 1500*ms))
+		if r := pick(w.loop, w.regions); w.oneIn(2) {
+			r.backup = r.db.Backup()
+		}
+		if disaster != nil && w.now >= disasterAt {
+			disaster()
+			disaster = nil
+		}
 	}
 	w.stormy = false
 	if severity >= 1 && w.oneIn(4) {
-		w.probeAlone(t, pick(w.loop, w.regions))
+		w.probeAlone(pick(w.loop, w.living()))
 	}
 	if w.oneIn(6) { // long enough to distrust keys, to lose them, or to lose holds too
-		w.leap(t, pick(w.loop, []time.Duration{keyLifetime - time.Hour, keyLifetime, holdLifetime}))
-		t.sleep(w.between(0, 2*second))
+		w.leap(pick(w.loop, []time.Duration{keyLifetime - time.Hour, keyLifetime, holdLifetime}))
+		w.sleep(w.between(0, 2*second))
 	}
 }
 
@@ -56,26 +50,33 @@ func (w *world) storm(t *task) {
 func (w *world) heal() {
 	w.tell("heal")
 	for _, l := range w.links {
-		l.cut, l.lag = false, min(l.lag, 200*ms)
+		*l = link{lag: min(l.lag, 200*ms), backlog: min(l.backlog, 200*ms)}
 	}
 	w.revive()
-	w.notify()
 }
 
 func (w *world) anyRoute() route {
-	from := pick(w.loop, w.regions)
+	from := pick(w.loop, w.living())
 	return route{from, pick(w.loop, from.peers)}
 }
 
 func (w *world) delay() {
-	r, lag := w.anyRoute(), w.between(0, pick(w.loop, []time.Duration{300 * ms, 1500 * ms}))
+	r, lag := w.anyRoute(), w.between(0, pick(w.loop, []time.Duration{300 * ms, maxLag}))
 	w.links[r].lag = lag
-	w.tell("%s to %s lags by up to %v", r.from.Name, r.to.Name, lag)
+	w.tell("%s to %s lags by up to %v", r.from.name, r.to.name, lag)
+}
+
+const maxLag = 1500 * ms
+
+func (w *world) backlog() {
+	r, backlog := w.anyRoute(), w.between(0, 900*ms)
+	w.links[r].backlog = backlog
+	w.tell("%s's streams reach %s %v late", r.from.name, r.to.name, backlog)
 }
 
 func (w *world) setCut(r route, cut bool) {
 	w.links[r].cut = cut
-	w.tell("%s to %s is cut: %v", r.from.Name, r.to.Name, cut)
+	w.tell("%s to %s is cut: %v", r.from.name, r.to.name, cut)
 }
 
 func (w *world) cut() {
@@ -94,7 +95,7 @@ func (w *world) mend() {
 	w.setCut(route{r.to, r.from}, false)
 }
 
-func (w *world) isolate() { w.cutOff(pick(w.loop, w.regions)) }
+func (w *world) isolate() { w.cutOff(pick(w.loop, w.living())) }
 
 func (w *world) cutOff(r *region) {
 	for _, peer := range r.peers {
@@ -104,53 +105,66 @@ func (w *world) cutOff(r *region) {
 }
 
 func (w *world) skew() {
-	r := pick(w.loop, w.regions)
-	if r.spread = w.between(0, 400*ms); !w.steady {
+	if r := pick(w.loop, w.regions); !w.steady {
 		r.skew = w.between(-3*second, 3*second)
+		w.tell("%s's clock is off by %v", r.name, r.offset+r.skew)
 	}
-	w.tell("%s's clocks are off by %v, give or take %v", r.Name, r.offset+r.skew, r.spread)
 }
 
 func (w *world) trim() {
 	r := pick(w.loop, w.regions)
 	r.db.Trim(w.IntN(3))
-	w.tell("%s trims its logs", r.Name)
+	w.tell("%s trims its logs", r.name)
 }
 
 func (w *world) crash() {
-	if r := pick(w.loop, w.regions); r.running() {
+	if r := pick(w.loop, w.regions); len(r.nodes) > 0 && w.oneIn(2) {
+		pick(w.loop, r.nodes).crash()
+	} else {
 		r.crash()
 	}
 }
 
 func (w *world) revive() {
 	for _, r := range w.regions {
-		if !r.running() {
-			r.start()
-		}
+		r.startNodes()
 	}
 }
 
-func (w *world) handOver() {
-	city := pick(w.loop, cities)
-	if owner := w.ownerOf(city, pick(w.loop, w.regions)); owner.serving {
-		to := pick(w.loop, owner.peers)
-		owner.launch(func(t *task) { owner.handOver(t, city, to) })
+// pause freezes a node, often for longer than its lease.
+func (w *world) pause() {
+	if r := pick(w.loop, w.regions); len(r.nodes) > 0 {
+		n, length := pick(w.loop, r.nodes), w.between(0, 6*second)
+		n.pausedUntil = w.now + length
+		w.tell("%s's node %s freezes for %v", r.name, n.id, length)
 	}
 }
 
-func (w *world) failOver() { w.orderFailover(pick(w.loop, cities), pick(w.loop, w.regions)) }
-
-// splitBrain takes a city from an owner that cannot hear of it.
-func (w *world) splitBrain() {
-	city := pick(w.loop, cities)
-	owner := w.ownerOf(city, pick(w.loop, w.regions))
-	w.cutOff(owner)
-	w.orderFailover(city, pick(w.loop, owner.peers))
+func (w *world) loseRedis() {
+	r := pick(w.loop, w.regions)
+	r.redis.flush()
+	w.tell("%s loses its Redis", r.name)
 }
 
-func (w *world) orderFailover(city string, to *region) {
-	if to.serving {
-		to.launch(func(t *task) { to.takeOver(t, city) })
+// restore puts a region's database back to a backup. It serves on that until the heal.
+func (w *world) restore() {
+	r := pick(w.loop, w.regions)
+	r.crash()
+	w.tell("%s is restored to position %d, from %d", r.name, r.backup.Cursors[r.name].Position, r.head().Position)
+	w.reached["restore"]++
+	*r.db, r.restoredAt, r.needsRecovery = *r.backup.Backup(), w.now, true
+	w.check.forgot(r)
+	r.startNodes()
+}
+
+func (w *world) loseRegion() {
+	r := pick(w.loop, w.regions)
+	r.crash()
+	w.tell("%s is lost for good", r.name)
+	w.reached["region lost for good"]++
+	r.lost = true
+	for _, peer := range r.peers {
+		peer.peers = slices.DeleteFunc(slices.Clone(peer.peers), func(other *region) bool { return other == r })
 	}
+	w.check.forgot(r)
 }

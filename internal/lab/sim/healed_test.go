@@ -11,19 +11,28 @@ import (
 // healed checks the regions at rest. From here on every promise holds again.
 func (c *checker) healed() {
 	c.tell("at rest")
+	c.dropVanished()
 	for _, check := range []func(){c.sameTenures, c.sameVersions, c.sameVerdicts, c.nothingLost, c.noDoubles, c.noRing} {
 		if !c.stopped {
 			check()
 		}
 	}
-	c.failedOver, c.barrierFailed = false, false
+	c.failedOver, c.barrierFailed = false, len(c.living()) < len(c.regions)
+}
+
+// dropVanished stops looking for the bookings that went with a database.
+func (c *checker) dropVanished() {
+	c.histories = slices.DeleteFunc(c.histories, func(h *history) bool {
+		h.vanished = len(h.kept()) == 0 && c.living()[0].db.Entry(h.latest.ID).Booking == nil
+		return h.vanished
+	})
 }
 
 func (c *checker) sameTenures() {
-	for _, r := range c.regions {
+	for _, r := range c.living() {
 		for _, city := range cities {
-			if got, want := r.db.Tenures[city], c.regions[0].db.Tenures[city]; got.Epoch != want.Epoch || got.Owner != want.Owner {
-				c.violate("agreement", "%s has the tenure %v, not %v", r.Name, got, want)
+			if got, want := r.db.Tenures[city], c.living()[0].db.Tenures[city]; got.Epoch != want.Epoch || got.Owner != want.Owner {
+				c.violate("agreement", "%s has the tenure %v, not %v", r.name, got, want)
 			}
 		}
 	}
@@ -32,18 +41,18 @@ func (c *checker) sameTenures() {
 func (c *checker) sameVersions() {
 	for _, h := range c.histories {
 		var agreed []byte
-		for _, r := range c.regions {
+		for _, r := range c.living() {
 			e := r.db.Entry(h.latest.ID)
 			if e.Booking == nil {
-				c.violate("P6", "%s lacks %v", r.Name, version{h.latest})
+				c.violate("P6", "%s lacks %v", r.name, version{h.latest})
 				return
 			}
 			data, err := e.Booking.Encode()
 			if err != nil || len(e.Rivals) > 0 || agreed != nil && !bytes.Equal(data, agreed) {
-				c.violate("agreement", "%s holds %v and %d rivals, not just %v", r.Name, version{e.Booking}, len(e.Rivals), version{h.latest})
+				c.violate("agreement", "%s holds %v and %d rivals, not just %v", r.name, version{e.Booking}, len(e.Rivals), version{h.latest})
 			}
 			if isActive(e.Booking) && (e.Admitted != r.owns(e.Booking.ID.City) || e.Admitted == e.Due.IsZero()) {
-				c.violate("P7", "%v is not in the care of its owner alone: %s has %+v", version{e.Booking}, r.Name, e)
+				c.violate("P7", "%v is not in the care of its owner alone: %s has %+v", version{e.Booking}, r.name, e)
 			}
 			agreed, h.latest = data, e.Booking
 		}
@@ -51,11 +60,11 @@ func (c *checker) sameVersions() {
 }
 
 func (c *checker) sameVerdicts() {
-	for _, r := range c.regions {
+	for _, r := range c.living() {
 		for _, conflict := range r.db.Conflicts {
 			for _, peer := range r.peers {
 				if !slices.ContainsFunc(peer.db.Conflicts, func(other *onecabv1.Conflict) bool { return other.GetId() == conflict.GetId() }) {
-					c.violate("agreement", "%s lacks the verdict %s", peer.Name, conflict.GetId())
+					c.violate("agreement", "%s lacks the verdict %s", peer.name, conflict.GetId())
 				}
 			}
 		}
@@ -66,13 +75,8 @@ func (c *checker) sameVerdicts() {
 func (c *checker) nothingLost() {
 	for _, h := range c.histories {
 		final := h.latest
-		for _, b := range h.acknowledged {
-			if !covers(final, b) {
-				c.violate("P6", "%v was acknowledged, but %v is kept", version{b}, version{final})
-			}
-		}
 		byOperator := slices.ContainsFunc(h.writes, func(w write) bool { return w.Cancellation.Reason == booking.ByOperator })
-		for _, w := range h.writes {
+		for _, w := range h.kept() {
 			lost := func(promise, what string) {
 				c.violate(promise, "%s: %v came to %v", what, version{w.Booking}, version{final})
 			}
@@ -104,7 +108,7 @@ func gaveUp(b *booking.Booking, assignment booking.Turn) bool {
 }
 
 func (c *checker) wasTold(driver string, id booking.ID) bool {
-	owner, name := c.ownerOf(id.City, c.regions[0]), id.String()
+	owner, name := c.ownerOf(id.City, c.living()[0]), id.String()
 	return slices.ContainsFunc(owner.db.Releases, func(r booking.Release) bool { return r.Driver == driver && r.Booking == name })
 }
 

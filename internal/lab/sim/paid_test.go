@@ -30,6 +30,7 @@ func (c *checker) paid() {
 			broken("two holds")
 		case len(charges) > 1:
 			broken("two charges")
+		case !h.lostAt.IsZero(): // what was paid for a lost write is left to the provider
 		case len(holds) == 1 && holds[0].Status == provider.Held:
 			broken("a hold is left open")
 		case payment.GetState() == booking.HoldRequested, payment.GetState() == booking.Held:
@@ -58,7 +59,7 @@ func (c *checker) ranked(h *history) {
 	for _, a := range h.writes {
 		for _, b := range h.writes {
 			later := !covers(b.Booking, a.Booking) && (a.Change.Epoch > b.Change.Epoch || covers(a.Booking, b.Booking))
-			if later && a.View().GetRevision() <= b.View().GetRevision() {
+			if later && !a.forgotten && !b.forgotten && a.View().GetRevision() <= b.View().GetRevision() {
 				c.violate("revisions", "%v is at %d, not above %v at %d", version{a.Booking}, a.Revision(), version{b.Booking}, b.Revision())
 			}
 		}

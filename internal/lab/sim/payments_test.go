@@ -7,7 +7,7 @@ import (
 
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
-	"github.com/onecab/onecab/internal/region/payment"
+	"github.com/onecab/onecab/internal/region/storage"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
@@ -45,82 +45,73 @@ func (w *world) price(b *booking.Booking, from []int64) *onecabv1.Money {
 	return &onecabv1.Money{CurrencyCode: hold.GetCurrencyCode(), AmountMinor: pick(w.loop, from)}
 }
 
-func awaitsPayment(e ledger.Entry) bool { return !e.PayAt.IsZero() }
+func awaitsPayment(e *ledger.Entry) bool { return !e.PayAt.IsZero() }
 
-// pay does the work of payment.Worker, but now and then takes a step that is
-// already under way, as two nodes may.
-func (r *region) pay(t *task) {
-	busy := map[booking.ID]bool{}
-	for {
-		t.await(forever, func() bool { return !r.w.leaping && slices.ContainsFunc(r.db.Entries, awaitsPayment) })
-		now := r.clock()
-		for _, b := range r.find(func(e ledger.Entry) bool { return awaitsPayment(e) && !e.PayAt.After(now) }) {
-			if !busy[b.ID] || t.oneIn(10) {
-				busy[b.ID] = true
-				r.launch(func(t *task) {
-					r.takeStep(t, b)
-					delete(busy, b.ID)
-				})
-			}
-		}
-		t.sleep(t.between(50*ms, 400*ms))
-	}
+// paymentQueue counts the steps that a node's worker begins, and gives it none before a leap.
+type paymentQueue struct {
+	storage.Queues
+	node *node
 }
 
-func (r *region) takeStep(t *task, b *booking.Booking) {
-	unrecorded := true
-	r.w.paying++
-	defer func() { // a crash unwinds the task
-		if r.w.paying--; unrecorded && !t.stopped {
-			r.w.reached["payment step cut off before its record"]++
-		}
-	}()
-	if slices.ContainsFunc(r.peers, func(peer *region) bool { return peer.owns(b.ID.City) }) {
-		r.w.reached["payment in a split brain"]++
+func (q paymentQueue) PaymentsDue(ctx context.Context, want storage.DuePayments) ([]ledger.Entry, error) {
+	w := q.node.w
+	due, err := q.Queues.PaymentsDue(ctx, want)
+	if w.leaping || err != nil {
+		return nil, err
 	}
-	result, _ := payment.Step(context.Background(), line{r.w.bank, t, b.ID.String()}, b, r.Now())
-	unrecorded = r.commit(t, &ledger.Pay{Asked: b, Result: result}) != nil
+	for _, e := range due {
+		if slices.ContainsFunc(q.node.region.peers, func(peer *region) bool { return peer.owns(e.Booking.ID.City) }) {
+			w.reached["payment in a split brain"]++
+		}
+	}
+	q.node.paying += len(due)
+	return due, nil
+}
+
+func (n *node) PaymentStep(context.Context, string, string) { n.paying-- }
+
+// paying reports whether a step is under way, or a call has yet to land.
+func (w *world) paying() bool {
+	return w.landing > 0 || slices.ContainsFunc(w.regions, func(r *region) bool {
+		return slices.ContainsFunc(r.nodes, func(n *node) bool { return n.paying > 0 })
+	})
 }
 
 // leap moves every clock on, as if nothing could be paid for that long. No call is
 // on its way meanwhile, to the provider or to book: each has a deadline.
-func (w *world) leap(t *task, by time.Duration) {
+func (w *world) leap(by time.Duration) {
 	w.leaping = true
-	t.sleep(ms) // for the steps that were launched to begin
-	for w.paying > 0 || w.ordering > 0 {
-		t.sleep(100 * ms)
-	}
+	w.await(forever, func() bool { return !w.paying() && w.ordering == 0 })
 	w.tell("%v pass", by)
 	w.leapt, w.leaping = w.leapt+by, false
 	w.bank.lapseHolds()
-	w.notify()
 }
 
 // closeBooks ends every ride, and lets the payments run their course.
-func (w *world) closeBooks(t *task) {
+func (w *world) closeBooks() {
 	w.bank.faulty = false
-	for open := true; open; t.sleep(200 * ms) {
+	for open := true; open; w.sleep(200 * ms) {
 		open = w.ordering > 0 || !w.atRest()
-		for _, r := range w.regions {
-			for _, b := range r.find(func(e ledger.Entry) bool { return e.Booking.IsOpen() && r.owns(e.Booking.ID.City) }) {
+		for _, r := range w.living() {
+			for _, b := range r.find(func(e *ledger.Entry) bool { return e.Booking.IsOpen() && r.owns(e.Booking.ID.City) }) {
 				step := ledger.Cancel(booking.Cancellation{Reason: booking.ByRider, Fee: w.price(b, fees)}, false)
 				if b.Began {
 					step = ledger.CloseReview(booking.Completed, w.price(b, fares), "")
 				}
-				open, _ = true, r.commit(t, &ledger.Change{ID: b.ID, Step: step})
+				open, _ = true, r.commit(&ledger.Change{ID: b.ID, Step: step})
 			}
 		}
 	}
 	unpaid := func() (found []*booking.Booking) {
-		for _, r := range w.regions {
+		for _, r := range w.living() {
 			found = append(found, r.find(awaitsPayment)...)
 		}
 		return found
 	}
-	paid := func() bool { return w.paying == 0 && w.atRest() && unpaid() == nil }
+	paid := func() bool { return !w.paying() && w.atRest() && unpaid() == nil }
 	// A failed step may back off for minutes, and one whose key is jammed for a day.
 	for _, wait := range []time.Duration{10 * time.Minute, 10 * time.Minute, keyLifetime} {
-		if t.await(8*second, paid) {
+		if w.await(8*second, paid) {
 			return
 		}
 		for _, b := range unpaid() {
@@ -128,9 +119,9 @@ func (w *world) closeBooks(t *task) {
 				w.violate("P5", "%v is stuck for no reason", version{b})
 			}
 		}
-		w.leap(t, wait)
+		w.leap(wait)
 	}
-	if !t.await(30*second, paid) {
+	if !w.await(30*second, paid) {
 		w.violate("P5", "payments did not come to rest")
 	}
 }

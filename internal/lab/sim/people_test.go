@@ -7,20 +7,21 @@ import (
 
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/mesh/peer"
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
 // call takes a command through a region's gateway to the city's owner, and
 // returns errNoAnswer if it or its reply is lost. People reach every region.
-func (w *world) call(t *task, gateway *region, city string, command ledger.Command) error {
+func (w *world) call(gateway *region, city string, command ledger.Command) error {
 	owner := w.ownerOf(city, gateway)
 	if w.oneIn(10) {
 		owner = pick(w.loop, w.regions) // a stale route
 	}
-	if !gateway.serving || owner != gateway && !w.send(t, gateway, owner) {
+	if gateway.anyNode() == nil || owner != gateway && !w.forward(gateway, owner) {
 		return errNoAnswer
 	}
-	err := owner.commit(t, command)
+	err := owner.commit(command)
 	if w.oneIn(15) {
 		w.reached["lost reply"]++
 		return errNoAnswer
@@ -28,8 +29,23 @@ func (w *world) call(t *task, gateway *region, city string, command ledger.Comma
 	return err
 }
 
+// forward takes the time of one hop, and reports whether the call arrived.
+func (w *world) forward(from, to *region) bool {
+	l := w.links[route{from, to}]
+	if w.sleep(w.latency(l)); l.cut {
+		w.sleep(w.between(100*ms, peer.Silence))
+	}
+	return !l.cut
+}
+
 // nearest returns a gateway that tends to think the city its own, if any does.
-func (w *world) nearest(city string) *region { return w.ownerOf(city, pick(w.loop, w.regions)) }
+func (w *world) nearest(city string) *region { return w.ownerOf(city, pick(w.loop, w.living())) }
+
+func (w *world) awaitStorm() {
+	for !w.stormy {
+		w.sleep(w.between(0, 2*second))
+	}
+}
 
 // rider has two devices, which share their idempotency keys.
 type rider struct {
@@ -44,21 +60,21 @@ type keyed struct {
 	otherwise terms
 }
 
-func (r *rider) useDevice(t *task) {
+func (r *rider) useDevice() {
 	for {
-		t.await(forever, func() bool { return r.stormy })
+		r.awaitStorm()
 		switch r.IntN(8) {
 		case 0:
-			r.cancel(t)
+			r.cancel()
 		case 1:
-			r.spawn(func(t *task) { r.book(t, r.newOrder()) })
-			r.book(t, r.newOrder())
+			r.spawn(func() { r.book(r.newOrder()) })
+			r.book(r.newOrder())
 		case 2, 3:
-			r.book(t, r.newOrder())
+			r.book(r.newOrder())
 		default:
-			r.retry(t)
+			r.retry()
 		}
-		t.sleep(r.between(200*ms, 3*second))
+		r.sleep(r.between(200*ms, 3*second))
 	}
 }
 
@@ -69,24 +85,27 @@ func (r *rider) newOrder() booking.Order {
 }
 
 // retry sends a recent key again, now and then with another request.
-func (r *rider) retry(t *task) {
+func (r *rider) retry() {
 	if len(r.orders) == 0 {
 		return
 	}
 	k := pick(r.loop, r.orders[max(0, len(r.orders)-3):])
+	if r.check.lostLongAgo(k.ID) {
+		return
+	}
 	if r.oneIn(3) {
 		city := pick(r.loop, []string{k.ID.City, pick(r.loop, cities)})
 		k.Order = orderOf(city, r.name, k.Request.GetIdempotencyKey(), "van", k.otherwise)
 	}
-	r.book(t, k.Order)
+	r.book(k.Order)
 }
 
-func (r *rider) book(t *task, order booking.Order) {
+func (r *rider) book(order booking.Order) {
 	r.ordering++
 	defer func() { r.ordering-- }()
 	for range 2 {
 		book := &ledger.Book{Order: order, Actor: r.name}
-		if r.call(t, r.nearest(order.ID.City), order.ID.City, book) == nil {
+		if r.call(r.nearest(order.ID.City), order.ID.City, book) == nil {
 			r.check.acknowledged(order, book.Result)
 		}
 		if !r.oneIn(3) { // else the app is impatient, and tries another region
@@ -95,12 +114,12 @@ func (r *rider) book(t *task, order booking.Order) {
 	}
 }
 
-func (r *rider) cancel(t *task) {
+func (r *rider) cancel() {
 	gateway := pick(r.loop, r.regions)
-	for _, b := range gateway.find(func(e ledger.Entry) bool { return e.Booking.IsActive() && e.Booking.Rider() == r.name }) {
+	for _, b := range gateway.find(func(e *ledger.Entry) bool { return e.Booking.IsActive() && e.Booking.Rider() == r.name }) {
 		meant := pick(r.loop, []booking.Target{{}, {}, {Revision: b.Revision()}})
 		step := ledger.CancelIf(meant, booking.Cancellation{Reason: booking.ByRider, Fee: r.price(b, fees)}, false)
-		_ = r.call(t, gateway, b.ID.City, &ledger.Change{ID: b.ID, Actor: r.name, Step: step})
+		_ = r.call(gateway, b.ID.City, &ledger.Change{ID: b.ID, Actor: r.name, Step: step})
 	}
 }
 
@@ -116,37 +135,37 @@ type driver struct {
 	name string
 }
 
-func (d *driver) work(t *task) {
-	mine := func(e ledger.Entry) bool { return e.Booking.IsOpen() && e.Booking.Engaged() == d.name }
+func (d *driver) work() {
+	mine := func(e *ledger.Entry) bool { return e.Booking.IsOpen() && e.Booking.Engaged() == d.name }
 	for {
-		t.await(forever, func() bool { return d.stormy })
+		d.awaitStorm()
 		for _, gateway := range d.regions {
 			for _, b := range gateway.find(mine) {
 				if gateway.owns(b.ID.City) || d.oneIn(8) {
-					gateway.heardDriver[d.name] = gateway.clock()
-					d.act(t, gateway, b)
+					gateway.redis.heard[d.name] = gateway.clock()
+					d.act(gateway, b)
 				}
 			}
 		}
-		t.sleep(d.between(50*ms, 400*ms))
+		d.sleep(d.between(50*ms, 400*ms))
 		if d.oneIn(60) {
-			t.sleep(limits.TripSilence + second)
+			d.sleep(limits.TripSilence + second)
 		}
 	}
 }
 
-func (d *driver) act(t *task, gateway *region, b *booking.Booking) {
+func (d *driver) act(gateway *region, b *booking.Booking) {
 	var step ledger.Step
 	mishap := d.oneIn(8)
 	switch offer, offered := b.StandingOffer(); {
 	case offered && mishap:
 		step = ledger.Decline(d.name, offer.OfferID)
 	case offered:
-		_ = d.call(t, gateway, b.ID.City, &ledger.Accept{ID: b.ID, Actor: d.name, Driver: d.name, OfferID: offer.OfferID})
+		_ = d.call(gateway, b.ID.City, &ledger.Accept{ID: b.ID, Actor: d.name, Driver: d.name, OfferID: offer.OfferID})
 		return
 	case b.MayResume() && !mishap:
 		resume := &ledger.Resume{ID: b.ID, Driver: d.name, Actor: d.name, LastBooked: gateway.lastBooked(b.Rider())}
-		if d.call(t, gateway, b.ID.City, resume) == nil && resume.Result.State == booking.InTrip {
+		if d.call(gateway, b.ID.City, resume) == nil && resume.Result.State == booking.InTrip {
 			d.reached["resumed ride"]++
 		}
 		return
@@ -165,12 +184,12 @@ func (d *driver) act(t *task, gateway *region, b *booking.Booking) {
 	default:
 		step = ledger.Start(d.name)
 	}
-	_ = d.call(t, gateway, b.ID.City, &ledger.Change{ID: b.ID, Actor: d.name, Step: step})
+	_ = d.call(gateway, b.ID.City, &ledger.Change{ID: b.ID, Actor: d.name, Step: step})
 }
 
 // lastBooked is the read that Store.Resume makes.
 func (r *region) lastBooked(rider string) (last time.Time) {
-	for _, b := range r.find(func(e ledger.Entry) bool { return e.Booking.Rider() == rider }) {
+	for _, b := range r.find(func(e *ledger.Entry) bool { return e.Booking.Rider() == rider }) {
 		last = booking.Latest(last, b.Created)
 	}
 	return last
@@ -182,24 +201,26 @@ const probeVehicle = "probe"
 func probeDriver(rider string) string { return "driver-of-" + rider }
 
 // probeAlone cuts a region off, and requires it to book and dispatch a ride.
-func (w *world) probeAlone(t *task, r *region) {
+func (w *world) probeAlone(r *region) {
 	w.cutOff(r)
-	t.sleep(ledger.MaxFreeze + 2*second) // for a handover under way to end
-	owned := r.db.Tenures.Writable(r.Name, r.clock().Add(-r.spread))
-	if !r.serving || len(owned) == 0 {
+	w.sleep(ledger.MaxFreeze + 2*second) // for a handover or a node's pause to end
+	owned := r.db.Tenures.Writable(r.name, r.clock().Add(-maxDrift))
+	if r.anyNode() == nil || len(owned) == 0 {
 		return
 	}
 	rider := fmt.Sprint("probe-", w.now.Milliseconds())
+	w.probeRider = rider
+	defer func() { w.probeRider = "" }()
 	book := &ledger.Book{Order: orderOf(pick(w.loop, owned), rider, "k", probeVehicle, terms{})}
 	id := book.Order.ID
-	err := r.commit(t, book)
+	err := r.commit(book)
 	if err == nil {
-		t.await(limits.Matching, func() bool { return r.db.Entry(id).Booking.Engaged() != "" })
+		w.await(limits.Matching, func() bool { return r.db.Entry(id).Booking.Engaged() != "" })
 		offer, _ := r.db.Entry(id).Booking.StandingOffer()
-		err = r.commit(t, &ledger.Accept{ID: id, Driver: probeDriver(rider), OfferID: offer.OfferID})
+		err = r.commit(&ledger.Accept{ID: id, Driver: probeDriver(rider), OfferID: offer.OfferID})
 	}
 	if err != nil {
-		w.violate("P7", "%s, cut off, gives no cab in %s: %v", r.Name, id.City, err)
+		w.violate("P7", "%s, cut off, gives no cab in %s: %v", r.name, id.City, err)
 	}
 	w.reached["cab while cut off"]++
 }

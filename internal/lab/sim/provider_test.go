@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/onecab/onecab/internal/region/payment/provider"
@@ -65,47 +66,39 @@ func (b *bank) lapseHolds() {
 	}
 }
 
-// line is the provider as one task sees it while it works on one booking.
-type line struct {
-	*bank
-	caller  *task
-	booking string
-}
-
 // carry takes a request to the provider and its reply back. The caller's region may
 // crash on either leg.
-func (l line) carry(serve func()) error {
-	l.caller.sleep(l.between(5*ms, 60*ms))
-	if l.faulty {
-		switch l.IntN(20) {
+func (b *bank) carry(serve func()) error {
+	b.sleep(b.between(5*ms, 60*ms))
+	if b.faulty {
+		switch b.IntN(20) {
 		case 0: // a 503, or a 409 for a key in use
 			return errNoAnswer
 		case 1:
 			serve()
 			return errNoAnswer
 		case 2:
-			l.reached["call that lands late"]++
-			l.paying++
-			l.spawn(func(t *task) {
-				t.sleep(t.between(0, 5*second))
+			b.reached["call that lands late"]++
+			b.landing++
+			b.spawn(func() {
+				b.sleep(b.between(0, 5*second))
 				serve()
-				l.paying--
-				t.notify()
+				b.landing--
 			})
 			return errNoAnswer
 		}
 	}
 	serve()
-	l.caller.sleep(l.between(5*ms, pick(l.loop, []time.Duration{60 * ms, 60 * ms, second})))
+	b.sleep(b.between(5*ms, pick(b.loop, []time.Duration{60 * ms, 60 * ms, second})))
 	return nil
 }
 
 // change makes a call under an idempotency key.
-func (l line) change(key, parameters string, act func() answer) (provider.Intent, error) {
+func (b *bank) change(key, parameters string, act func() answer) (provider.Intent, error) {
 	var a answer
-	err := l.carry(func() {
-		a = l.once(key, parameters, act)
-		l.tell("the provider answers %s, %s: %v", key, parameters, a)
+	err := b.carry(func() {
+		a = b.once(key, parameters, act)
+		b.tell("the provider answers %s, %s: %v", key, parameters, a)
 	})
 	if err != nil {
 		return provider.Intent{}, err
@@ -113,55 +106,56 @@ func (l line) change(key, parameters string, act func() answer) (provider.Intent
 	return a.intent, a.err
 }
 
-func (l line) once(key, parameters string, act func() answer) answer {
-	if k, known := l.keys[key]; known && l.clock().Sub(k.used) < keyLifetime {
+func (b *bank) once(key, parameters string, act func() answer) answer {
+	if k, known := b.keys[key]; known && b.clock().Sub(k.used) < keyLifetime {
 		if k.parameters != parameters {
-			l.reached["key mismatch"]++
+			b.reached["key mismatch"]++
 			return answer{err: provider.ErrKeyMismatch}
 		}
-		l.reached["replayed payment"]++
+		b.reached["replayed payment"]++
 		return k.answer
 	}
 	a := answer{err: errStored}
 	switch {
-	case !l.faulty || !l.oneIn(15):
+	case !b.faulty || !b.oneIn(15):
 		a = act()
-	case l.oneIn(3) || act().err != nil:
-		l.jammed[l.booking] = true
+	case b.oneIn(3) || act().err != nil:
+		booking, _, _ := strings.Cut(key, ":")
+		b.jammed[booking] = true
 	default:
-		l.reached["500 after acting"]++
+		b.reached["500 after acting"]++
 	}
-	l.keys[key] = usedKey{parameters, l.clock(), a}
+	b.keys[key] = usedKey{parameters, b.clock(), a}
 	return a
 }
 
-func (l line) Authorize(_ context.Context, key string, o provider.Order) (provider.Intent, error) {
+func (b *bank) Authorize(_ context.Context, key string, o provider.Order) (provider.Intent, error) {
 	made := provider.Intent{Status: provider.Declined, ChargeAtOnce: o.ChargeAtOnce, Amount: o.Amount}
 	if o.PaymentMethod == invalidCard {
-		return made, l.carry(func() {})
+		return made, b.carry(func() {})
 	}
-	return l.change(key, fmt.Sprint("authorize ", o.PaymentMethod, " ", sum{o.Amount}, " ", o.ChargeAtOnce), func() answer {
-		switch made.ID = fmt.Sprint("pi", len(l.intents)); {
+	return b.change(key, fmt.Sprint("authorize ", o.PaymentMethod, " ", sum{o.Amount}, " ", o.ChargeAtOnce), func() answer {
+		switch made.ID = fmt.Sprint("pi", len(b.intents)); {
 		case o.PaymentMethod == declinedCard:
 		case o.ChargeAtOnce:
-			l.reached["charge with no hold"]++
+			b.reached["charge with no hold"]++
 			made.Status, made.Captured = provider.Captured, o.Amount
 		default:
 			made.Status = provider.Held
 		}
-		l.intents = append(l.intents, &intent{made, o.BookingID, l.clock()})
+		b.intents = append(b.intents, &intent{made, o.BookingID, b.clock()})
 		return answer{intent: made}
 	})
 }
 
-func (l line) Capture(_ context.Context, key, id string, amount *onecabv1.Money) (provider.Intent, error) {
-	return l.change(key, fmt.Sprint("capture ", id, " ", sum{amount}), func() answer {
-		in := l.intent(id)
+func (b *bank) Capture(_ context.Context, key, id string, amount *onecabv1.Money) (provider.Intent, error) {
+	return b.change(key, fmt.Sprint("capture ", id, " ", sum{amount}), func() answer {
+		in := b.intent(id)
 		switch {
 		case in.Status != provider.Held:
 			return answer{err: provider.ErrWrongState}
 		case amount.GetCurrencyCode() != in.Amount.GetCurrencyCode(), amount.GetAmountMinor() > in.Amount.GetAmountMinor():
-			l.violate("P5", "%v is captured from a hold of %v", sum{amount}, sum{in.Amount})
+			b.violate("P5", "%v is captured from a hold of %v", sum{amount}, sum{in.Amount})
 		case amount.GetAmountMinor() < leastCapture:
 			return answer{err: provider.ErrRefused}
 		}
@@ -170,28 +164,28 @@ func (l line) Capture(_ context.Context, key, id string, amount *onecabv1.Money)
 	})
 }
 
-func (l line) Void(_ context.Context, key, id string) (provider.Intent, error) {
-	return l.change(key, "void "+id, func() answer {
-		in := l.intent(id)
+func (b *bank) Void(_ context.Context, key, id string) (provider.Intent, error) {
+	return b.change(key, "void "+id, func() answer {
+		in := b.intent(id)
 		if in.Status == provider.Captured || in.Status == provider.Voided {
 			return answer{err: provider.ErrWrongState}
 		}
-		in.Status, in.VoidedAt = provider.Voided, l.clock()
+		in.Status, in.VoidedAt = provider.Voided, b.clock()
 		return answer{intent: in.Intent}
 	})
 }
 
-func (l line) Get(_ context.Context, id string) (provider.Intent, error) {
+func (b *bank) Get(_ context.Context, id string) (provider.Intent, error) {
 	var read provider.Intent
-	if err := l.carry(func() { read = l.intent(id).Intent }); err != nil {
+	if err := b.carry(func() { read = b.intent(id).Intent }); err != nil {
 		return provider.Intent{}, err
 	}
 	return read, nil
 }
 
-func (l line) Find(_ context.Context, q provider.Search, _ time.Time) (match provider.Intent, found bool, _ error) {
-	err := l.carry(func() {
-		for _, in := range l.intentsOf(q.BookingID) {
+func (b *bank) Find(_ context.Context, q provider.Search, _ time.Time) (match provider.Intent, found bool, _ error) {
+	err := b.carry(func() {
+		for _, in := range b.intentsOf(q.BookingID) {
 			if in.ChargeAtOnce == q.ChargeAtOnce && !in.created.Before(q.Since.Add(-q.Margin)) {
 				match, found = in.Intent, true
 			}

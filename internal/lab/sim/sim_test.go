@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"log/slog"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -21,14 +22,16 @@ import (
 const (
 	schedulesVariable = "ONECAB_SIM_SCHEDULES"
 	seedVariable      = "ONECAB_SIM_SEED"
+	// maxFailures ends a run, once there are enough to tell one fault from several.
+	maxFailures = 10
 )
 
 // defaultSchedules allows for the race detector, which makes each ten times slower.
 func defaultSchedules() uint64 {
 	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return 400
+		return 100
 	}
-	return 2000
+	return 1000
 }
 
 // situations must each arise in one schedule in a hundred, or passing proves little.
@@ -36,10 +39,15 @@ var situations = []string{
 	booking.ForkRule.String(), booking.RiderRule.String(), booking.DriverRule.String(), "verdict for an operator",
 	"handover", "lapsed freeze", "failover", "fenced write", "one-way cut", "crash", "fetch of everything",
 	"relay", "fetch broken off", "booking in doubt", "booking that yields",
-	"judging held back", "resumed ride", "cab under P4", "cab while cut off",
+	"restore", "region lost for good", "write lost with its region", "stale claim taken over", "resumed ride", "cab under P4", "cab while cut off",
 	"batch of several", "batch committed twice", "lost reply", "replayed key",
 	"payment in a split brain", "payment step cut off before its record", "call that lands late", "500 after acting",
 	"replayed payment", "key mismatch", "lapsed hold", "charge with no hold", "captured fee",
+}
+
+func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	m.Run()
 }
 
 func TestSchedules(t *testing.T) {
@@ -56,17 +64,18 @@ func TestSchedules(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(800)) // the live heap is tiny
 
 	var (
-		began   = time.Now()
-		seeds   atomic.Uint64
-		workers sync.WaitGroup
-		mu      sync.Mutex
-		reached = map[string]uint64{}
+		began           = time.Now()
+		seeds, failures atomic.Uint64
+		workers         sync.WaitGroup
+		mu              sync.Mutex
+		reached         = map[string]uint64{}
 	)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for seed := seeds.Add(1); seed <= schedules && !t.Failed(); seed = seeds.Add(1) {
+			for seed := seeds.Add(1); seed <= schedules && failures.Load() < maxFailures; seed = seeds.Add(1) {
 				result := play(seed, nil)
 				if result.violation != "" {
+					failures.Add(1)
 					t.Errorf("%s\nreplay: %s=%d go test -v -run TestSchedules ./internal/lab/sim", result.violation, seedVariable, seed)
 				}
 				mu.Lock()

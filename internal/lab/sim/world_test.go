@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/onecab/onecab/internal/config/topology"
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/payment"
 )
 
 // Few of everything, so that collisions are common.
@@ -24,7 +28,27 @@ var limits = booking.Limits{Offer: 2 * second, Matching: 8 * second, PickupSilen
 
 var dawn = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-const storms = 2
+const (
+	storms  = 2
+	forever = time.Hour
+)
+
+// layout gives each region one city.
+var layout = sync.OnceValue(func() *topology.Topology {
+	var regions, owned strings.Builder
+	files := map[string]string{}
+	for i, name := range regionNames {
+		fmt.Fprintf(&regions, "  - {name: %s, number: %d, grpc: '%[1]s:1', http: 'http://%[1]s:2', peer: '%[1]s:3'}\n", name, i+1)
+		fmt.Fprintf(&owned, "  - {id: %s, name: %[1]s, region: %s, boundary: %[1]s}\n", cities[i], name)
+		files[cities[i]] = fmt.Sprintf(`{"type": "Polygon", "coordinates": [[[%d,0], [%[1]d.5,0], [%[1]d.5,0.5], [%[1]d,0]]]}`, i)
+	}
+	files["topology"] = "regions:\n" + regions.String() + "cities:\n" + owned.String()
+	t, err := topology.Read("topology", func(path string) ([]byte, error) { return []byte(files[path]), nil })
+	if err != nil {
+		panic(err)
+	}
+	return t
+})
 
 // world is one schedule: the regions, the network between them and the checker.
 type world struct {
@@ -36,8 +60,10 @@ type world struct {
 	stormy  bool // faults strike, and riders and drivers call
 	steady  bool // clocks differ, but none steps
 
+	probeRider string // while a cut-off region is probed
+
 	ordering int  // riders who are booking
-	paying   int  // payment steps under way, and calls that have yet to land
+	landing  int  // calls to the provider that have yet to land
 	leaping  bool // no new step is taken
 	leapt    time.Duration
 	outcome
@@ -60,11 +86,8 @@ func play(seed uint64, story *strings.Builder) outcome {
 	w.check = newChecker(w)
 	w.bank = &bank{world: w, keys: map[string]usedKey{}, jammed: map[string]bool{}}
 	w.steady = w.oneIn(2)
-	var first []ledger.Tenure
 	for i, name := range regionNames {
-		r := newRegion(w, name, int32(i+1))
-		w.regions = append(w.regions, r)
-		first = append(first, ledger.Tenure{City: cities[i], Epoch: booking.Epoch(0).Next(r.Number), Owner: name})
+		w.regions = append(w.regions, newRegion(w, name, int32(i+1)))
 	}
 	for _, r := range w.regions {
 		for _, peer := range w.regions {
@@ -72,8 +95,7 @@ func play(seed uint64, story *strings.Builder) outcome {
 				r.peers, w.links[route{r, peer}] = append(r.peers, peer), &link{}
 			}
 		}
-		r.execute([]ledger.Command{&ledger.Found{Tenures: first}})
-		r.start()
+		r.startNodes()
 	}
 	for _, name := range riders {
 		rider := &rider{world: w, name: name}
@@ -84,43 +106,68 @@ func play(seed uint64, story *strings.Builder) outcome {
 		w.spawn((&driver{w, name}).work)
 	}
 	w.spawn(w.direct)
-	w.run()
+	if w.run(); w.panicked != "" {
+		w.violation = "[panic] " + w.panicked
+	}
 	return w.outcome
 }
 
 // direct alternates storms and heals, and checks after each heal.
-func (w *world) direct(t *task) {
-	for range storms {
-		w.storm(t)
+func (w *world) direct() {
+	w.await(forever, w.atRest)
+	w.check.healed()
+	for i := range storms {
+		w.storm(i == storms-1)
 		w.heal()
-		if !t.await(30*second, w.atRest) {
-			w.violate("agreement", "the regions did not come to rest")
-		}
-		w.check.healed()
+		w.settle()
 	}
-	w.closeBooks(t)
+	w.closeBooks()
 	w.check.healed()
 	w.check.paid()
 	w.stopped = true
 }
 
+func (w *world) settle() {
+	if !w.await(60*second, func() bool { return w.repair() && w.restless() == "" }) {
+		w.violate("agreement", "the regions did not come to rest: %s", cmp.Or(w.restless(), "a repair keeps failing"))
+	}
+	w.check.healed()
+}
+
+// living returns the regions that are not lost.
+func (w *world) living() []*region {
+	return slices.DeleteFunc(slices.Clone(w.regions), func(r *region) bool { return r.lost })
+}
+
 // clock is the true time, which the provider keeps.
 func (w *world) clock() time.Time { return dawn.Add(w.now + w.leapt) }
 
-// atRest reports whether every log is applied everywhere, every split has healed and nothing
-// awaits a verdict.
-func (w *world) atRest() bool {
-	for _, r := range w.regions {
+func (w *world) atRest() bool { return w.restless() == "" }
+
+// restless says what is unfinished. At rest all nodes serve and reach each other, every log
+// is applied everywhere, every split that can heal has, and nothing awaits a verdict.
+func (w *world) restless() string {
+	for _, r := range w.living() {
 		for _, peer := range r.peers {
-			if !r.serving || r.db.Cursors[peer.Name] != peer.head() {
-				return false
+			if slices.ContainsFunc(r.nodes, func(n *node) bool { return !n.serving || !n.loops.Mesh.Peer(peer.name).Reachable() }) {
+				return r.name + " does not reach " + peer.name
+			}
+			for _, author := range regionNames {
+				if r.db.Cursors[author] != peer.db.Cursors[author] {
+					return r.name + " and " + peer.name + " differ on the log of " + author
+				}
 			}
 		}
-		if len(r.db.Unsettled(r.Name))+len(r.db.Splits) > 0 {
-			return false
+		switch {
+		case len(r.db.Unsettled(r.name)) > 0:
+			return r.name + " has bookings to judge"
+		case slices.ContainsFunc(r.db.Splits, func(s ledger.Split) bool { return !w.regions[slices.Index(regionNames, s.Former)].lost }):
+			return r.name + " has an open split"
+		case slices.ContainsFunc(r.db.Alarms, func(a ledger.Alarm) bool { return a.Kind != payment.AlarmFailing }):
+			return fmt.Sprint(r.name, " has the alarms ", r.db.Alarms)
 		}
 	}
-	return true
+	return ""
 }
 
 // ownerOf returns the owner of a city as some region knows it.

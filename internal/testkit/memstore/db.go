@@ -1,11 +1,12 @@
 // Package memstore holds a region's database in memory, so that tests and the
-// simulation can run the ledger without PostgreSQL.
+// simulation can run the ledger and the loops without PostgreSQL.
 package memstore
 
 import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
@@ -21,13 +22,18 @@ type DB struct {
 	Conflicts []*onecabv1.Conflict
 	Releases  []booking.Release
 	Alarms    []ledger.Alarm
+
+	stored       map[ledger.Cursor]time.Time // when each record was
+	leaseHolder  string
+	leaseRenewed time.Time
 }
 
 // NewDB returns an empty database.
 func NewDB() *DB {
 	return &DB{
-		State: ledger.State{Tenures: ledger.Tenures{}, Cursors: ledger.Cursors{}, Fetching: ledger.Fetches{}},
-		Logs:  map[string][]ledger.Record{},
+		State:  ledger.State{Tenures: ledger.Tenures{}, Cursors: ledger.Cursors{}, Fetching: ledger.Fetches{}},
+		Logs:   map[string][]ledger.Record{},
+		stored: map[ledger.Cursor]time.Time{},
 	}
 }
 
@@ -40,6 +46,7 @@ func (db *DB) Backup() *DB {
 	return &DB{
 		db.snapshot(), slices.Clone(db.Entries), logs,
 		slices.Clone(db.Conflicts), slices.Clone(db.Releases), slices.Clone(db.Alarms),
+		maps.Clone(db.stored), db.leaseHolder, db.leaseRenewed,
 	}
 }
 
@@ -110,7 +117,7 @@ func (db *DB) Store(c *ledger.Changes) error {
 	}
 	maps.Copy(db.Fetching, c.Fetching)
 	for _, r := range c.Records {
-		db.Logs[r.Region] = append(db.Logs[r.Region], r)
+		db.Logs[r.Region], db.stored[r.At] = append(db.Logs[r.Region], r), c.Time
 	}
 	for _, conflict := range c.Conflicts {
 		db.storeConflict(conflict)
