@@ -46,6 +46,7 @@ type Booking struct {
 	Request     *Request
 	Fingerprint Fingerprint
 	Vector      Vector
+	Lineage     Lineage
 	Base        int32 // of the revision
 
 	Created      time.Time
@@ -174,6 +175,7 @@ func (b *Booking) next(kind ChangeKind, s Stamp) *Booking {
 	n := *b
 	n.Vector, n.Base = b.Vector.bump(s.Epoch), max(b.Base, s.Epoch.base())
 	n.Change = Change{kind, s}
+	n.tagWrite()
 	if kind != ChangeMerged && kind != ChangePayment {
 		n.Silenced = time.Time{}
 	}

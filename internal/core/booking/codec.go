@@ -38,6 +38,7 @@ func (b *Booking) Encode() ([]byte, error) {
 		Payment:        b.Payment,
 		LostCard:       b.LostCard,
 		Trace:          b.Trace,
+		Lineage:        b.Lineage,
 		RevisionBase:   b.Base,
 		CancelRevision: b.CancelledFrom,
 		ChangeKind:     b.Change.Kind,
@@ -89,6 +90,7 @@ func Decode(data []byte) (*Booking, error) {
 		Payment:       v.GetPayment(),
 		LostCard:      v.GetLostCard(),
 		Trace:         v.GetTrace(),
+		Lineage:       v.GetLineage(),
 		CancelledFrom: v.GetCancelRevision(),
 		Change: Change{
 			v.GetChangeKind(),

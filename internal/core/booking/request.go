@@ -98,6 +98,7 @@ func (o Order) Book(s Stamp, limits Limits) *Booking {
 		Trace:        o.Trace,
 		Change:       Change{ChangeBooked, s},
 	}
+	b.tagWrite()
 	if o.Request.GetCard() != nil {
 		b.Payment = &onecabv1.Payment{State: HoldRequested}
 	}

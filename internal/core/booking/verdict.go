@@ -24,33 +24,6 @@ type Verdict struct {
 	NeedsOperator bool
 }
 
-// Supersedes reports whether b makes other, a version of the same booking,
-// obsolete. Vectors decide that, unless a database was restored and counted its
-// lost writes again. Then b has the same vector from another write, or lacks
-// something that no successor of other can lack, and the two are a fork.
-func (b *Booking) Supersedes(other *Booking) bool {
-	switch {
-	case !b.Vector.Covers(other.Vector):
-		return false
-	case other.Vector.Covers(b.Vector):
-		return b.Change.Kind == other.Change.Kind && b.Change.Time.Equal(other.Change.Time)
-	}
-	forgotten := func(t Turn) bool { return t.wasAccepted() && !b.turn(t.Driver, t.OfferID).wasAccepted() }
-	return !slices.ContainsFunc(other.Turns, forgotten) && b.finality() >= other.finality()
-}
-
-// finality is the part of progress that never goes back.
-func (b *Booking) finality() int {
-	switch p := b.progress(); {
-	case p == progressCompleted:
-		return 2
-	case p >= progressCalledOff:
-		return 1
-	default:
-		return 0
-	}
-}
-
 // Merge resolves a fork into one version that covers both.
 func Merge(s Stamp, limits Limits, a, b *Booking) Verdict {
 	winner, loser := a, b
@@ -60,6 +33,8 @@ func Merge(s Stamp, limits Limits, a, b *Booking) Verdict {
 	}
 	merged := ahead.next(ChangeMerged, s)
 	merged.Vector = a.Vector.join(b.Vector).bump(s.Epoch)
+	merged.Lineage = a.Lineage.join(b.Lineage)
+	merged.tagWrite()
 	merged.Base = max(merged.Base, behind.Base)
 	merged.CreatedEpoch = min(a.CreatedEpoch, b.CreatedEpoch)
 	merged.Created = earliest(a.Created, b.Created)

@@ -168,7 +168,7 @@ func (c *checker) written(m commit, h *history, b *booking.Booking) {
 		c.violate("fence", "%s wrote %v under %d, knowing of %d", m.name, version{b}, epoch, known)
 	}
 	for _, w := range h.writes {
-		if !w.forgotten && writesUnder(epoch, w.Booking) >= writesUnder(epoch, b) {
+		if w.Change.Epoch == epoch && !w.forgotten && writesUnder(epoch, w.Booking) >= writesUnder(epoch, b) {
 			c.violate("revisions", "%v counts a write that %v has counted", version{b}, version{w.Booking})
 		}
 	}

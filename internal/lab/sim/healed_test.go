@@ -102,7 +102,7 @@ func (c *checker) nothingLost() {
 // rather than for silence.
 func gaveUp(b *booking.Booking, assignment booking.Turn) bool {
 	return slices.ContainsFunc(b.Turns, func(t booking.Turn) bool {
-		return t.OfferID == assignment.OfferID &&
+		return t.OfferID == assignment.OfferID && t.Driver == assignment.Driver &&
 			(t.Outcome == booking.GaveUp || t.Outcome == booking.Overruled || t.Outcome == booking.Accepted && b.State == booking.Cancelled)
 	})
 }

@@ -22,6 +22,7 @@ import (
 const (
 	schedulesVariable = "ONECAB_SIM_SCHEDULES"
 	seedVariable      = "ONECAB_SIM_SEED"
+	skipVariable      = "ONECAB_SIM_SKIP"
 	// maxFailures ends a run, once there are enough to tell one fault from several.
 	maxFailures = 10
 )
@@ -70,9 +71,11 @@ func TestSchedules(t *testing.T) {
 		mu              sync.Mutex
 		reached         = map[string]uint64{}
 	)
+	skipped, _ := setting(t, skipVariable)
+	seeds.Store(skipped)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for seed := seeds.Add(1); seed <= schedules && failures.Load() < maxFailures; seed = seeds.Add(1) {
+			for seed := seeds.Add(1); seed <= skipped+schedules && failures.Load() < maxFailures; seed = seeds.Add(1) {
 				result := play(seed, nil)
 				if result.violation != "" {
 					failures.Add(1)

@@ -11,7 +11,7 @@ import (
 	"github.com/onecab/onecab/internal/mesh/peer"
 )
 
-// watchSplits looks after the splits that following the former owner's log will not heal.
+// watchSplits catches up with former owners where following their logs will not.
 func (r *Replicator) watchSplits(ctx context.Context) {
 	for sched.Sleep(ctx, r.scheduler, peer.Pulse) == nil {
 		state, err := r.db.Logs.State(ctx)
@@ -29,18 +29,21 @@ func (r *Replicator) watchSplits(ctx context.Context) {
 	}
 }
 
-// relayLostTails fetches from a peer that has more of the log of a region that
-// lost a city and cannot be reached. It may never return, and a booking that ended
-// in its tail would otherwise look active here for good.
-func (r *Replicator) relayLostTails(ctx context.Context, p *peer.Peer, state ledger.State) (err error) {
-	theirs := ledger.CursorsFromWire(p.Status().Report.GetCursors())
-	ahead := func(s ledger.Split) bool {
-		return !r.mesh.Peer(s.Former).Reachable() && theirs[s.Former].Compare(state.Cursors[s.Former]) > 0
+// relayLostTails fetches from a peer that has more of the log of an unreachable region
+// which has lost a city by failover, or owns none. That region may never return, and a
+// booking that ended in the tail of its log would otherwise look active here for good.
+func (r *Replicator) relayLostTails(ctx context.Context, p *peer.Peer, state ledger.State) error {
+	for _, theirs := range p.Status().Report.GetCursors() {
+		region := theirs.GetRegion()
+		if region == r.db.Ledger.Region() || r.mesh.Peer(region).Reachable() || ledger.CursorFromWire(theirs).Compare(state.Cursors[region]) <= 0 {
+			continue
+		}
+		if slices.ContainsFunc(state.Splits, func(s ledger.Split) bool { return s.Former == region }) || len(state.Tenures.OwnedBy(region)) == 0 {
+			_, err := r.Fetch(ctx, p, false)
+			return err
+		}
 	}
-	if slices.ContainsFunc(state.Splits, ahead) {
-		_, err = r.Fetch(ctx, p, false)
-	}
-	return err
+	return nil
 }
 
 // closeSkippedSplits heals the splits of a former owner whose record of the

@@ -52,8 +52,9 @@ type Version struct {
 	Trace        string                    `protobuf:"bytes,25,opt,name=trace,proto3" json:"trace,omitempty"`
 	Silenced     int64                     `protobuf:"varint,26,opt,name=silenced,proto3" json:"silenced,omitempty"`
 	// Also spelled out in the vector, under epochs below 100, as far as it fits.
-	RevisionBase   int32 `protobuf:"varint,27,opt,name=revision_base,json=revisionBase,proto3" json:"revision_base,omitempty"`
-	CancelRevision int32 `protobuf:"varint,28,opt,name=cancel_revision,json=cancelRevision,proto3" json:"cancel_revision,omitempty"`
+	RevisionBase   int32    `protobuf:"varint,27,opt,name=revision_base,json=revisionBase,proto3" json:"revision_base,omitempty"`
+	CancelRevision int32    `protobuf:"varint,28,opt,name=cancel_revision,json=cancelRevision,proto3" json:"cancel_revision,omitempty"`
+	Lineage        []uint32 `protobuf:"fixed32,29,rep,packed,name=lineage,proto3" json:"lineage,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -282,6 +283,13 @@ func (x *Version) GetCancelRevision() int32 {
 		return x.CancelRevision
 	}
 	return 0
+}
+
+func (x *Version) GetLineage() []uint32 {
+	if x != nil {
+		return x.Lineage
+	}
+	return nil
 }
 
 // A region's ownership of a city.
@@ -743,7 +751,8 @@ var File_onecab_peer_v1_record_proto protoreflect.FileDescriptor
 
 const file_onecab_peer_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x1bonecab/peer/v1/record.proto\x12\x0eonecab.peer.v1\x1a\x1fonecab/v1/booking_service.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/event.proto\x1a\x15onecab/v1/types.proto\"\xfe\t\n" +
+	"\x1bonecab/peer/v1/record.proto\x12\x0eonecab.peer.v1\x1a\x1fonecab/v1/booking_service.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/event.proto\x1a\x15onecab/v1/types.proto\"\x98\n" +
+	"\n" +
 	"\aVersion\x12\x12\n" +
 	"\x04city\x18\x01 \x01(\tR\x04city\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\fR\x06digest\x124\n" +
@@ -778,7 +787,8 @@ const file_onecab_peer_v1_record_proto_rawDesc = "" +
 	"\x05trace\x18\x19 \x01(\tR\x05trace\x12\x1a\n" +
 	"\bsilenced\x18\x1a \x01(\x03R\bsilenced\x12#\n" +
 	"\rrevision_base\x18\x1b \x01(\x05R\frevisionBase\x12'\n" +
-	"\x0fcancel_revision\x18\x1c \x01(\x05R\x0ecancelRevision\x1a4\n" +
+	"\x0fcancel_revision\x18\x1c \x01(\x05R\x0ecancelRevision\x12\x18\n" +
+	"\alineage\x18\x1d \x03(\aR\alineage\x1a4\n" +
 	"\x06Writes\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x05R\x05epoch\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x1a\x95\x01\n" +
