@@ -60,7 +60,7 @@ func printRegions(p page, regions []string, statuses map[string]*onecabv1.GetSta
 }
 
 func printNodes(p page, regions []string, statuses map[string]*onecabv1.GetStatusResponse) {
-	p.line("\nNODE\tREGION\tVERSION\tTOPOLOGY\tCOMMITS\tREDIS\tCLOCK")
+	p.line("\nNODE\tREGION\tVERSION\tFORMAT\tTOPOLOGY\tCOMMITS\tREDIS\tCLOCK")
 	for _, name := range regions {
 		for _, n := range statuses[name].GetNodes() {
 			id, state := plain(n.GetId()), "?\t?\t?"
@@ -70,7 +70,7 @@ func printNodes(p page, regions []string, statuses map[string]*onecabv1.GetStatu
 			if !n.GetSilent() {
 				state = fmt.Sprintf("%s\t%s\t%+.1f s", okUnless(n.GetCommitProblem()), okUnless(n.GetRedisProblem()), math.Round(10*n.GetClockOffsetSeconds())/10+0)
 			}
-			p.line("%s\t%s\t%s\t%s\t%s", id, name, plain(n.GetVersion()), plain(n.GetTopology()), state)
+			p.line("%s\t%s\t%s\t%d\t%s\t%s", id, name, plain(n.GetVersion()), n.GetFormat(), plain(n.GetTopology()), state)
 		}
 	}
 	p.line("")
@@ -114,6 +114,9 @@ func list(items []string) string { return cmp.Or(strings.Join(items, ", "), "non
 func workUnderWay(regions []string, statuses map[string]*onecabv1.GetStatusResponse) (lines []string) {
 	for _, name := range regions {
 		s := statuses[name]
+		if lagging := s.GetLagging(); len(lagging) > 0 && len(s.GetNodes()) > 0 {
+			lines = append(lines, fmt.Sprintf("%s understands format %d, which these lack: %s.", name, s.GetNodes()[0].GetFormat(), plain(list(lagging))))
+		}
 		if n := s.GetUnjudgedBookings(); n > 0 {
 			lines = append(lines, fmt.Sprintf("%s has %d bookings that await the reconciler.", name, n))
 		}

@@ -94,6 +94,14 @@ func (t *Topology) Region(name string) *Region {
 	return find(t.Regions, func(r *Region) bool { return r.Name == name })
 }
 
+// RegionNames lists the regions.
+func (t *Topology) RegionNames() (names []string) {
+	for _, r := range t.Regions {
+		names = append(names, r.Name)
+	}
+	return names
+}
+
 // City returns the city with an ID, or nil.
 func (t *Topology) City(id string) *City {
 	return find(t.Cities, func(c *City) bool { return c.ID == id })

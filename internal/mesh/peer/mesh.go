@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/onecab/onecab/internal/base/release"
 	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/config/topology"
@@ -136,7 +137,19 @@ func (m *Mesh) Answer(ctx context.Context, from *Peer, req *peerv1.PingRequest) 
 		RegionNumbers: m.numbers,
 		CityDigests:   m.digests,
 		Time:          m.db.Ledger.Now().UnixMicro(),
+		Format:        m.report().GetRegionFormat(),
 	}, err
+}
+
+// Formats returns the format that each reachable peer reports.
+func (m *Mesh) Formats() map[string]release.Format {
+	formats := map[string]release.Format{}
+	for _, p := range m.Peers {
+		if s := p.Status(); s.Reachable {
+			formats[p.Name] = release.Reported(s.Report.GetFormat())
+		}
+	}
+	return formats
 }
 
 // ClockAhead returns how far this region's clock is ahead of the one with a number. Less

@@ -1,5 +1,5 @@
-// Package health knows whether a node can commit, use Redis and trust its clock, and
-// what the region's other nodes say of themselves.
+// Package health knows whether a node can commit, use Redis and trust its clock, what
+// the region's other nodes say of themselves, and who lacks which format.
 package health
 
 import (
@@ -38,7 +38,10 @@ type Monitor struct {
 	Redis        redis.UniversalClient
 	CheckRedis   func(context.Context) error
 	Leading      func() bool
+	// PeerFormats returns what the reachable peers report.
+	PeerFormats func() map[string]release.Format
 
+	formats   atomic.Pointer[store.KnownFormats]
 	fromRedis atomic.Pointer[redisView]
 }
 
@@ -50,6 +53,8 @@ type redisView struct {
 // Start returns once the monitor has a first report. Call Run next.
 func (m *Monitor) Start(ctx context.Context) {
 	m.fromRedis.Store(&redisView{})
+	m.formats.Store(&store.KnownFormats{})
+	m.syncFormats(ctx)
 	m.refreshRedisView(ctx)
 }
 
@@ -58,12 +63,17 @@ func (m *Monitor) Run(ctx context.Context) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { m.Store.Watchdog.Watch(ctx, m.Report) })
+	wg.Go(func() {
+		for wake.Sleep(ctx, checkEvery) == nil {
+			m.syncFormats(ctx)
+		}
+	})
 	for wake.Sleep(ctx, checkEvery) == nil {
 		m.refreshRedisView(ctx)
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 	defer cancel()
-	m.Redis.HDel(ctx, m.key(), m.ID) // if this fails, the report expires
+	m.Redis.HDel(leaving, m.key(), m.ID) // if this fails, the report expires
 }
 
 func (m *Monitor) key() string { return "onecab:" + m.Store.Region() + ":nodes" }
@@ -112,6 +122,7 @@ func (m *Monitor) Report() *onecabv1.Node {
 	now := m.Store.Now()
 	return &onecabv1.Node{
 		Id: m.ID, Version: release.Version(), Topology: m.Topology, Leading: m.Leading(),
+		Format: int32(release.CurrentFormat), RegionFormat: int32(m.regionFormat()),
 		StartTime: timestamppb.New(m.Started), ReportTime: timestamppb.New(now),
 		CommitProblem: m.Store.Watchdog.CommitProblem(), RedisProblem: m.fromRedis.Load().problem,
 		ClockOffsetSeconds:         time.Since(now).Round(time.Millisecond).Seconds(),
@@ -120,7 +131,9 @@ func (m *Monitor) Report() *onecabv1.Node {
 }
 
 // Nodes describes the region's nodes, this one first. It waits for nothing.
-func (m *Monitor) Nodes() []*onecabv1.Node {
+func (m *Monitor) Nodes() []*onecabv1.Node { return slices.Insert(m.otherNodes(), 0, m.Report()) }
+
+func (m *Monitor) otherNodes() []*onecabv1.Node {
 	latest := map[string]*onecabv1.Node{}
 	for _, n := range slices.Concat(m.Store.Watchdog.Nodes(), m.fromRedis.Load().nodes) {
 		if age := m.age(n); n.GetId() != m.ID && age < store.NodeMemory && age <= m.age(latest[n.GetId()]) {
@@ -129,6 +142,5 @@ func (m *Monitor) Nodes() []*onecabv1.Node {
 			latest[n.GetId()] = n
 		}
 	}
-	others := slices.SortedFunc(maps.Values(latest), func(a, b *onecabv1.Node) int { return cmp.Compare(a.GetId(), b.GetId()) })
-	return slices.Insert(others, 0, m.Report())
+	return slices.SortedFunc(maps.Values(latest), func(a, b *onecabv1.Node) int { return cmp.Compare(a.GetId(), b.GetId()) })
 }

@@ -55,6 +55,7 @@ type Store struct {
 	Lease     *Lease
 	Links     *Links
 	CityKinds *CityKinds
+	Formats   *Formats
 	Watchdog  *Watchdog
 
 	region *ledger.Region
@@ -118,6 +119,7 @@ func (s *Store) makeParts(hub *wake.Hub) {
 	s.Logs = &Logs{s.reads, s.control, s.Conflicts}
 	s.History = &History{s.reads, s.region.Name}
 	s.Alarms = &Alarms{s.reads}
+	s.Formats = &Formats{s.control}
 	s.Lease = &Lease{s.control, s.Now}
 	s.Links = &Links{s.control, hub, s.Now}
 	s.CityKinds = &CityKinds{s.reads}

@@ -65,6 +65,7 @@ func (s *adminService) status(ctx context.Context) *onecabv1.GetStatusResponse {
 		res = &onecabv1.GetStatusResponse{CountsUnknown: true}
 	}
 	res.Region, res.Version, res.Cities, res.Links, res.Nodes = s.store.Region(), release.Version(), s.cities.all(), s.links(), s.health.Nodes()
+	res.Lagging = s.health.Lagging(release.CurrentFormat, s.cities.topology.RegionNames()...)
 	res.Alarms = slices.Concat(health.Alarms(res.GetRegion(), res.GetNodes()), s.mesh.Alarms(), res.GetAlarms())
 	s.metrics.Describe(res, time.Now())
 	return res

@@ -11,6 +11,7 @@ import (
 	grpcpeer "google.golang.org/grpc/peer"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/onecab/onecab/internal/base/release"
 	"github.com/onecab/onecab/internal/base/share"
 	"github.com/onecab/onecab/internal/base/telemetry"
 	"github.com/onecab/onecab/internal/core/booking"
@@ -18,6 +19,7 @@ import (
 	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/internal/wire/apierror"
 	"github.com/onecab/onecab/internal/wire/peerv1"
+	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
 const envelopeHeader = "onecab-forward-bin"
@@ -38,6 +40,9 @@ func (g *Gateway) forward(ctx context.Context, t ledger.Tenure, req, res proto.M
 	if conn == nil {
 		return unsent, nil
 	}
+	if err := g.formats.Require(featureOf(req), t.Owner); err != nil {
+		return refused, err
+	}
 	method, _ := grpc.Method(ctx)
 	ctx, end := telemetry.Span(ctx, "forward", attribute.String("onecab.owner", t.Owner))
 	var reached grpcpeer.Peer // filled in only if the call was given to a connection
@@ -46,6 +51,14 @@ func (g *Gateway) forward(ctx context.Context, t ledger.Tenure, req, res proto.M
 		return unsent, err
 	}
 	return g.outcomeOf(ctx, err), err
+}
+
+// featureOf returns what a request needs of the region that serves it.
+func featureOf(req proto.Message) release.Feature {
+	if cancel, ok := req.(*onecabv1.CancelBookingRequest); ok && (cancel.GetDriverId() != "" || cancel.GetIfRevision() != 0) {
+		return release.ConditionalCancel
+	}
+	return release.Feature{}
 }
 
 func (g *Gateway) outcomeOf(ctx context.Context, err error) outcome {

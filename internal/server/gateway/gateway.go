@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/onecab/onecab/internal/base/release"
 	"github.com/onecab/onecab/internal/base/share"
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/config/topology"
@@ -41,18 +42,24 @@ type Region interface {
 	Now() time.Time
 }
 
+// Formats knows which regions lack a feature.
+type Formats interface {
+	Require(feature release.Feature, regions ...string) error
+}
+
 // Gateway routes one node's calls.
 type Gateway struct {
 	own      Region
 	topology *topology.Topology
 	mesh     *peer.Mesh
+	formats  Formats
 	hub      *wake.Hub
 	waiting  *share.Budget // the calls that wait for other regions
 }
 
 // New returns the gateway of a node in the region own.
-func New(own Region, t *topology.Topology, mesh *peer.Mesh, hub *wake.Hub) *Gateway {
-	return &Gateway{own, t, mesh, hub, share.NewBudget(share.Memory(12), maxWaiting, "calls waiting for other regions")}
+func New(own Region, t *topology.Topology, mesh *peer.Mesh, formats Formats, hub *wake.Hub) *Gateway {
+	return &Gateway{own, t, mesh, formats, hub, share.NewBudget(share.Memory(12), maxWaiting, "calls waiting for other regions")}
 }
 
 // Message constrains *M to be a protobuf message.

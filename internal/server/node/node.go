@@ -134,9 +134,9 @@ func (n *node) assemble(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	n.health.Topology, n.health.Leading = n.loops.Mesh.TopologyDigest(), n.loops.Leading
+	n.health.Topology, n.health.Leading, n.health.PeerFormats = n.loops.Mesh.TopologyDigest(), n.loops.Leading, n.loops.Mesh.Formats
 	n.health.Start(ctx)
-	n.gateway = gateway.New(n.store, n.topology, n.loops.Mesh, n.hub)
+	n.gateway = gateway.New(n.store, n.topology, n.loops.Mesh, n.health, n.hub)
 	n.services = api.New(api.Parts{
 		Topology: n.topology, Gateway: n.gateway, Store: n.store, Fleet: n.fleet, Hub: n.hub,
 		Mesh: n.loops.Mesh, Replicator: n.loops.Replicator, Mover: n.loops.Mover, Cuts: n.cuts, Metrics: n.metrics, Health: n.health,

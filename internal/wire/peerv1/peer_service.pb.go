@@ -84,7 +84,9 @@ type PingResponse struct {
 	RegionNumbers map[string]int32  `protobuf:"bytes,3,rep,name=region_numbers,json=regionNumbers,proto3" json:"region_numbers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	CityDigests   map[string]string `protobuf:"bytes,4,rep,name=city_digests,json=cityDigests,proto3" json:"city_digests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// By the callee's region's clock, in microseconds since 1970.
-	Time          int64 `protobuf:"varint,5,opt,name=time,proto3" json:"time,omitempty"`
+	Time int64 `protobuf:"varint,5,opt,name=time,proto3" json:"time,omitempty"`
+	// The newest format that all the nodes of the callee's region understand.
+	Format        int32 `protobuf:"varint,6,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -150,6 +152,13 @@ func (x *PingResponse) GetCityDigests() map[string]string {
 func (x *PingResponse) GetTime() int64 {
 	if x != nil {
 		return x.Time
+	}
+	return 0
+}
+
+func (x *PingResponse) GetFormat() int32 {
+	if x != nil {
+		return x.Format
 	}
 	return 0
 }
@@ -606,13 +615,14 @@ const file_onecab_peer_v1_peer_service_proto_rawDesc = "" +
 	"!onecab/peer/v1/peer_service.proto\x12\x0eonecab.peer.v1\x1a\x1bonecab/peer/v1/record.proto\x1a\x1donecab/v1/admin_service.proto\"d\n" +
 	"\vPingRequest\x120\n" +
 	"\atenures\x18\x01 \x03(\v2\x16.onecab.peer.v1.TenureR\atenures\x12#\n" +
-	"\x04node\x18\x02 \x01(\v2\x0f.onecab.v1.NodeR\x04node\"\xb2\x03\n" +
+	"\x04node\x18\x02 \x01(\v2\x0f.onecab.v1.NodeR\x04node\"\xca\x03\n" +
 	"\fPingResponse\x120\n" +
 	"\acursors\x18\x01 \x03(\v2\x16.onecab.peer.v1.CursorR\acursors\x120\n" +
 	"\atenures\x18\x02 \x03(\v2\x16.onecab.peer.v1.TenureR\atenures\x12V\n" +
 	"\x0eregion_numbers\x18\x03 \x03(\v2/.onecab.peer.v1.PingResponse.RegionNumbersEntryR\rregionNumbers\x12P\n" +
 	"\fcity_digests\x18\x04 \x03(\v2-.onecab.peer.v1.PingResponse.CityDigestsEntryR\vcityDigests\x12\x12\n" +
-	"\x04time\x18\x05 \x01(\x03R\x04time\x1a@\n" +
+	"\x04time\x18\x05 \x01(\x03R\x04time\x12\x16\n" +
+	"\x06format\x18\x06 \x01(\x05R\x06format\x1a@\n" +
 	"\x12RegionNumbersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a>\n" +

@@ -163,6 +163,8 @@ type GetStatusResponse struct {
 	// The database did not answer. The counts of bookings, payments and conflicts are
 	// then 0 for want of knowledge, and stored alarms are missing.
 	CountsUnknown bool `protobuf:"varint,17,opt,name=counts_unknown,json=countsUnknown,proto3" json:"counts_unknown,omitempty"`
+	// The peers, and the region's nodes, that may lack the answering node's format.
+	Lagging       []string `protobuf:"bytes,18,rep,name=lagging,proto3" json:"lagging,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -316,6 +318,13 @@ func (x *GetStatusResponse) GetCountsUnknown() bool {
 	return false
 }
 
+func (x *GetStatusResponse) GetLagging() []string {
+	if x != nil {
+		return x.Lagging
+	}
+	return nil
+}
+
 // One node, in its own words.
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -338,8 +347,12 @@ type Node struct {
 	ClockOffsetSeconds float64 `protobuf:"fixed64,10,opt,name=clock_offset_seconds,json=clockOffsetSeconds,proto3" json:"clock_offset_seconds,omitempty"`
 	// How far the database's clock is ahead of the region's, which follows a step slowly.
 	DatabaseClockOffsetSeconds float64 `protobuf:"fixed64,11,opt,name=database_clock_offset_seconds,json=databaseClockOffsetSeconds,proto3" json:"database_clock_offset_seconds,omitempty"`
-	unknownFields              protoimpl.UnknownFields
-	sizeCache                  protoimpl.SizeCache
+	// The newest format of records and calls that it understands.
+	Format int32 `protobuf:"varint,12,opt,name=format,proto3" json:"format,omitempty"`
+	// The newest that all the nodes of its region do.
+	RegionFormat  int32 `protobuf:"varint,13,opt,name=region_format,json=regionFormat,proto3" json:"region_format,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -445,6 +458,20 @@ func (x *Node) GetClockOffsetSeconds() float64 {
 func (x *Node) GetDatabaseClockOffsetSeconds() float64 {
 	if x != nil {
 		return x.DatabaseClockOffsetSeconds
+	}
+	return 0
+}
+
+func (x *Node) GetFormat() int32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *Node) GetRegionFormat() int32 {
+	if x != nil {
+		return x.RegionFormat
 	}
 	return 0
 }
@@ -2231,7 +2258,7 @@ const file_onecab_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1donecab/v1/admin_service.proto\x12\tonecab.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18onecab/v1/conflict.proto\x1a\x15onecab/v1/types.proto\"*\n" +
 	"\x10GetStatusRequest\x12\x16\n" +
-	"\x06region\x18\x01 \x01(\tR\x06region\"\xb1\x06\n" +
+	"\x06region\x18\x01 \x01(\tR\x06region\"\xcb\x06\n" +
 	"\x11GetStatusResponse\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\tR\x06region\x12'\n" +
 	"\x06cities\x18\x02 \x03(\v2\x0f.onecab.v1.CityR\x06cities\x12%\n" +
@@ -2251,10 +2278,11 @@ const file_onecab_v1_admin_service_proto_rawDesc = "" +
 	"\rmatch_seconds\x18\x0e \x01(\x01H\x02R\fmatchSeconds\x88\x01\x01\x12\x18\n" +
 	"\aversion\x18\x0f \x01(\tR\aversion\x12%\n" +
 	"\x05nodes\x18\x10 \x03(\v2\x0f.onecab.v1.NodeR\x05nodes\x12%\n" +
-	"\x0ecounts_unknown\x18\x11 \x01(\bR\rcountsUnknownB\x15\n" +
+	"\x0ecounts_unknown\x18\x11 \x01(\bR\rcountsUnknown\x12\x18\n" +
+	"\alagging\x18\x12 \x03(\tR\alaggingB\x15\n" +
 	"\x13_owner_success_rateB\x18\n" +
 	"\x16_secondary_reject_rateB\x10\n" +
-	"\x0e_match_seconds\"\xb7\x03\n" +
+	"\x0e_match_seconds\"\xf4\x03\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x1a\n" +
@@ -2269,7 +2297,9 @@ const file_onecab_v1_admin_service_proto_rawDesc = "" +
 	"\rredis_problem\x18\t \x01(\tR\fredisProblem\x120\n" +
 	"\x14clock_offset_seconds\x18\n" +
 	" \x01(\x01R\x12clockOffsetSeconds\x12A\n" +
-	"\x1ddatabase_clock_offset_seconds\x18\v \x01(\x01R\x1adatabaseClockOffsetSeconds\"\xc2\x01\n" +
+	"\x1ddatabase_clock_offset_seconds\x18\v \x01(\x01R\x1adatabaseClockOffsetSeconds\x12\x16\n" +
+	"\x06format\x18\f \x01(\x05R\x06format\x12#\n" +
+	"\rregion_format\x18\r \x01(\x05R\fregionFormat\"\xc2\x01\n" +
 	"\tBookCalls\x12\x17\n" +
 	"\acity_id\x18\x01 \x01(\tR\x06cityId\x12\x1f\n" +
 	"\vowner_calls\x18\x02 \x01(\x01R\n" +
