@@ -36,6 +36,8 @@ type Node struct {
 	PostgresURL, RedisURL string
 	// Env holds the node's settings for its next start.
 	Env []string
+	// Binary is the onecab of its next start; empty for this build.
+	Binary string
 
 	c             *Cluster
 	settings, log string
@@ -105,10 +107,20 @@ func Command(t testing.TB, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// CommandOf is Command for another build, whose data races are past mending.
+func CommandOf(binary string, args ...string) *exec.Cmd {
+	cmd := exec.Command(binary, args...)
+	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0 report_bugs=0")
+	return cmd
+}
+
 func (n *Node) spawn() {
 	log, err := os.OpenFile(n.log, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	require.NoError(n.c.t, err)
 	cmd := Command(n.c.t, "serve", "--config", n.settings)
+	if n.Binary != "" {
+		cmd = CommandOf(n.Binary, cmd.Args[1:]...)
+	}
 	cmd.Stdout, cmd.Stderr, cmd.Env = log, log, append(cmd.Env, n.Env...)
 	n.process, err = child.Start(cmd, syscall.SIGKILL)
 	require.NoError(n.c.t, errors.Join(err, log.Close()))

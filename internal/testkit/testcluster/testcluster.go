@@ -65,6 +65,8 @@ type Options struct {
 	Regions int      // only the first so many
 	Env     []string // settings for every node, such as ONECAB_LIMITS_OFFER=1s
 	Sandbox sandbox.Options
+	// Binary is another build of onecab, for each region's first node to run.
+	Binary string
 	// Postgres holds the URLs of some regions' databases. The others get new ones.
 	Postgres map[string]string
 }
@@ -106,7 +108,7 @@ func Start(t testing.TB, o Options) *Cluster {
 			database = testdb.Postgres(t)
 		}
 		n := c.newNode(r.Name, database, testdb.Redis(t))
-		c.nodes[r.Name] = n
+		c.nodes[r.Name], n.Binary = n, o.Binary
 		file.Regions[r.Name] = n.addresses()
 	}
 	c.Cluster, err = cluster.New(file)
