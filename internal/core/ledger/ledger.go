@@ -114,7 +114,7 @@ func (e Entry) Unsettled() bool {
 func (e Entry) Disowned() Entry { return Entry{Booking: e.Booking, Rivals: e.Rivals, Trail: e.Trail} }
 
 // Disown returns the updates for some stored entries of a city in Changes.Lost. There are
-// none for those that have ended and await no payment, so a store need not read these.
+// none for those that have ended and await no payment, so a store need not find these.
 func Disown(entries []Entry) (updates []Update) {
 	for _, e := range entries {
 		if e.Admitted && (e.Booking.IsOpen() || !e.PayAt.IsZero()) {
@@ -134,7 +134,7 @@ type Alarm struct{ Kind, Subject, Message string }
 type Changes struct {
 	Time time.Time
 	// Lost are the cities that passed to another region. Their entries can be too many to
-	// hold in memory, so the store passes them through Disown, before it applies Updates.
+	// hold in memory, so it is the store that does Disown to them, before it applies Updates.
 	Lost      []string
 	Updates   []Update
 	Releases  []booking.Release

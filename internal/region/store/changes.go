@@ -15,7 +15,7 @@ import (
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-// queueChanges queues the statements that store a region's changes, apart from Lost.
+// queueChanges queues the statements that store a region's changes.
 func queueChanges(b *pgx.Batch, region string, c *ledger.Changes) error {
 	entries, err := entryRows(c)
 	if err != nil {
@@ -24,6 +24,9 @@ func queueChanges(b *pgx.Batch, region string, c *ledger.Changes) error {
 	conflicts, err := conflictRows(c.Conflicts)
 	if err != nil {
 		return err
+	}
+	for _, city := range c.Lost {
+		queueDisown(b, city)
 	}
 	tenureTable.queueWith(b, slices.Collect(maps.Values(c.Tenures)), upsertTenures)
 	splitTable.queueWith(b, c.Splits, upsertSplits)

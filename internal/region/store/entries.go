@@ -82,26 +82,29 @@ func entryRows(c *ledger.Changes) (rows []entryRow, err error) {
 }
 
 var (
-	// entryData are the columns that both an insert and an update simply set.
-	entryData = columns[entryRow]{
-		col("created_at", "timestamptz", func(r entryRow) time.Time { return r.After.Booking.Created }),
-		col("position", "bigint", func(r entryRow) int64 { return r.After.Position }),
-		col("due_at", "timestamptz", func(r entryRow) zeronull.Timestamptz { return zeronull.Timestamptz(r.After.Due) }),
-		col("pay_at", "timestamptz", func(r entryRow) zeronull.Timestamptz { return zeronull.Timestamptz(r.After.PayAt) }),
-		col("state", "smallint", func(r entryRow) int16 { return int16(r.After.Booking.State) }),
-		col("active", "bool", func(r entryRow) bool { return r.After.Booking.IsActive() }),
-		col("engaged", "bool", func(r entryRow) bool { return r.After.Booking.Engaged() != "" }),
+	// entryAdmission are the columns that depend on whether the region has admitted an entry.
+	entryAdmission = columns[entryRow]{
 		col("admitted", "bool", func(r entryRow) bool { return r.After.Admitted }),
 		col("contested", "bool", func(r entryRow) bool { return r.After.Contested }),
 		col("unsettled", "bool", func(r entryRow) bool { return r.After.Unsettled() }),
+		col("position", "bigint", func(r entryRow) int64 { return r.After.Position }),
+		col("due_at", "timestamptz", func(r entryRow) zeronull.Timestamptz { return zeronull.Timestamptz(r.After.Due) }),
+		col("pay_at", "timestamptz", func(r entryRow) zeronull.Timestamptz { return zeronull.Timestamptz(r.After.PayAt) }),
+		col("waiting_for", "text", func(r entryRow) zeronull.Text { return zeronull.Text(waitingFor(&r.After)) }),
+	}
+	// entryData are the columns that both an insert and an update simply set.
+	entryData = slices.Concat(entryAdmission, columns[entryRow]{
+		col("created_at", "timestamptz", func(r entryRow) time.Time { return r.After.Booking.Created }),
+		col("state", "smallint", func(r entryRow) int16 { return int16(r.After.Booking.State) }),
+		col("active", "bool", func(r entryRow) bool { return r.After.Booking.IsActive() }),
+		col("engaged", "bool", func(r entryRow) bool { return r.After.Booking.Engaged() != "" }),
 		col("driver", "text", func(r entryRow) zeronull.Text {
 			return zeronull.Text(cmp.Or(r.After.Booking.Engaged(), r.After.Booking.Driver()))
 		}),
-		col("waiting_for", "text", func(r entryRow) zeronull.Text { return zeronull.Text(waitingFor(&r.After)) }),
 		col("version", "bytea", func(r entryRow) []byte { return r.version }),
 		col("rivals", "bytea", func(r entryRow) []byte { return r.rivals }),
 		col("trail", "bytea", func(r entryRow) []byte { return r.After.Trail }),
-	}
+	})
 	entryKeyAndRevision = columns[entryRow]{
 		col("digest", "uuid", func(r entryRow) booking.Digest { return r.After.Booking.ID.Digest }),
 		col("city", "text", func(r entryRow) string { return r.After.Booking.ID.City }),
@@ -121,6 +124,21 @@ var (
 )
 
 func queueUpdates(b *pgx.Batch, rows []entryRow) { updatedEntryTable.queueWith(b, rows, updateEntries) }
+
+// queueDisown does ledger.Disown to a whole city inside the database, which takes half as
+// long as reading the entries out. All of them get the same values, so those are taken from
+// an example. There is a statement for each index of unfinished bookings.
+func queueDisown(b *pgx.Batch, city string) {
+	example := ledger.Entry{Booking: &booking.Booking{State: booking.Matching}, Admitted: true}
+	disowned := []entryRow{{Update: &ledger.Update{After: example.Disowned()}}}
+	for _, unfinished := range []string{isActive, isInReview, `pay_at IS NOT NULL`} {
+		var s statement
+		s.add(`UPDATE bookings SET (` + entryAdmission.names(``) + `) = (`)
+		entryAdmission.addSelect(&s, disowned)
+		s.add(`) WHERE city = ? AND admitted AND `+unfinished, city)
+		s.queue(b)
+	}
+}
 
 // inWritingOrder sorts rows. A partial unique index cannot be deferred, so the
 // rows that leave a rider's or a driver's place go before those that take one.

@@ -27,7 +27,7 @@ func east() *ledger.Region {
 }
 
 // node opens a store that commits only when it is told to, so a test picks the batches.
-func node(t testing.TB, url string) *Store {
+func node(t *testing.T, url string) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), url, east(), &wake.Hub{})
 	require.NoError(t, err)
@@ -35,18 +35,18 @@ func node(t testing.TB, url string) *Store {
 	return s
 }
 
-func try(t testing.TB, s *Store, commands ...ledger.Command) []error {
+func try(t *testing.T, s *Store, commands ...ledger.Command) []error {
 	errs := make([]error, len(commands))
 	s.Ledger.commitBatch(t.Context(), commands, errs)
 	return errs
 }
 
-func do(t testing.TB, s *Store, commands ...ledger.Command) {
+func do(t *testing.T, s *Store, commands ...ledger.Command) {
 	t.Helper()
 	require.Equal(t, make([]error, len(commands)), try(t, s, commands...))
 }
 
-func exec(t testing.TB, s *Store, sql string, args ...any) {
+func exec(t *testing.T, s *Store, sql string, args ...any) {
 	t.Helper()
 	_, err := s.reads.Exec(t.Context(), sql, args...)
 	require.NoError(t, err)

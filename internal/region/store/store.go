@@ -5,6 +5,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
@@ -100,13 +101,15 @@ func (s *Store) start(ctx context.Context, hub *wake.Hub) error {
 }
 
 func (s *Store) makePools(ctx context.Context) (err error) {
-	pool := func(size int32) (p *postgres.Pool) {
+	pool := func(size int32, settings postgres.Settings) (p *postgres.Pool) {
 		if err == nil {
 			p, err = s.db.NewPool(ctx, size, settings)
 		}
 		return p
 	}
-	s.reads, s.writes, s.control, s.probes = pool(readConns), pool(1), pool(2), pool(1)
+	writer := maps.Clone(settings)
+	writer["statement_timeout"] = fmt.Sprint(disownTimeout.Milliseconds())
+	s.reads, s.writes, s.control, s.probes = pool(readConns, settings), pool(1, writer), pool(2, settings), pool(1, settings)
 	return err
 }
 

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
@@ -71,44 +70,10 @@ func (tx transaction) Load(keys ledger.Keys) (entries []ledger.Entry, err error)
 
 // commit stores a region's changes, and releases the lock.
 func (tx transaction) commit(region string, changes *ledger.Changes) error {
-	for _, city := range changes.Lost {
-		if err := tx.disown(city); err != nil {
-			return err
-		}
-	}
 	var b pgx.Batch
 	if err := queueChanges(&b, region, changes); err != nil {
 		return err
 	}
 	b.Queue(`COMMIT`)
 	return tx.conn.Send(tx.ctx, &b)
-}
-
-// disown applies ledger.Disown to a city's unfinished entries, a page at a time. It
-// passes over damaged ones, which must not keep the region from being fenced.
-func (tx transaction) disown(city string) error {
-	const unfinished = `SELECT ` + workColumns + ` FROM bookings WHERE city = $1 AND admitted AND `
-	b := &pgx.Batch{}
-	b.Queue(`DECLARE lost NO SCROLL CURSOR FOR `+unfinished+isActive+` UNION ALL `+unfinished+isInReview+
-		` UNION ALL `+unfinished+`pay_at IS NOT NULL AND `+unindexed(hasEnded), city)
-	if err := tx.conn.Send(tx.ctx, b); err != nil {
-		return err
-	}
-	for b = (&pgx.Batch{}); ; {
-		var page workPage
-		b.Queue(fmt.Sprintf(`FETCH %d FROM lost`, rowsAtOnce)).Query(page.read)
-		if err := tx.conn.Send(tx.ctx, b); err != nil {
-			return err
-		}
-		b = &pgx.Batch{} // a page's updates go with the next fetch
-		if len(page.entries)+len(page.damaged) == 0 {
-			b.Queue(`CLOSE lost`)
-			return tx.conn.Send(tx.ctx, b)
-		}
-		rows, err := entryRows(&ledger.Changes{Updates: ledger.Disown(page.entries)})
-		if err != nil {
-			return err
-		}
-		queueUpdates(b, rows)
-	}
 }
