@@ -15,13 +15,9 @@ func (b *Booking) tagWrite() {
 }
 
 func (l Lineage) join(other Lineage) Lineage {
-	joined := slices.Clone(l)
-	for _, tag := range other {
-		if !slices.Contains(l, tag) {
-			joined = append(joined, tag)
-		}
-	}
-	return joined
+	joined := slices.Concat(l, other)
+	slices.Sort(joined)
+	return slices.Compact(joined)
 }
 
 // Supersedes reports whether b makes other, a version of the same booking, obsolete:

@@ -27,5 +27,5 @@ func TestWritesCountedAgainAfterARestoreAreAFork(t *testing.T) {
 
 	stripped := *lost
 	stripped.Lineage = nil // as a node of format 1 leaves it
-	assert.True(t, stripped.Withdraw(at(2)).Withdraw(at(3)).Supersedes(lost))
+	assert.True(t, stripped.Withdraw(at(2)).Supersedes(lost))
 }

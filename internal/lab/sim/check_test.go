@@ -167,6 +167,9 @@ func (c *checker) written(m commit, h *history, b *booking.Booking) {
 	if known := m.before[slices.Index(cities, b.ID.City)]; epoch < known || writerOf(epoch) != m.number {
 		c.violate("fence", "%s wrote %v under %d, knowing of %d", m.name, version{b}, epoch, known)
 	}
+	if latest := b.Vector[len(b.Vector)-1].Epoch; latest > epoch {
+		c.violate("fence", "%s wrote %v under %d, on top of a write under %d", m.name, version{b}, epoch, latest)
+	}
 	for _, w := range h.writes {
 		if w.Change.Epoch == epoch && !w.forgotten && writesUnder(epoch, w.Booking) >= writesUnder(epoch, b) {
 			c.violate("revisions", "%v counts a write that %v has counted", version{b}, version{w.Booking})
@@ -268,7 +271,12 @@ func (c *checker) judged(m commit, horizon ledger.Horizon, v booking.Verdict) {
 		if w.forgotten || isActive(w.Booking) || !final && !covers(w.Booking, v.Winner) {
 			continue
 		}
-		switch ender := writerOf(w.Change.Epoch); {
+		ender := writerOf(w.Change.Epoch)
+		_, asked := horizon.Heads[w.region]
+		switch {
+		case ender != m.number && !asked && !slices.Contains(horizon.Silent, ender):
+			c.violate("replay", "%s had %v lose to %v without asking %s, which had written %v",
+				m.name, version{v.Loser}, version{v.Winner}, w.region, version{w.Booking})
 		case w.at.Compare(horizon.Heads[w.region]) <= 0:
 			c.violate("replay", "%s had %v lose to %v, though the log of %s held %v",
 				m.name, version{v.Loser}, version{v.Winner}, w.region, version{w.Booking})

@@ -58,7 +58,9 @@ func (f *redis) isClaimed(city, driver string) bool {
 	return f.claims[claimKey{city, driver}].until > f.now
 }
 
-func (f *redis) Admit(ctx context.Context, pool fleet.Pool) (int, error) { return f.Size(ctx, pool) }
+func (f *redis) BeginRound(ctx context.Context, pool fleet.Pool) (int, error) {
+	return f.Size(ctx, pool)
+}
 
 func (f *redis) Size(_ context.Context, pool fleet.Pool) (free int, _ error) {
 	for _, driver := range f.driversIn(pool) {

@@ -23,8 +23,7 @@ const (
 	schedulesVariable = "ONECAB_SIM_SCHEDULES"
 	seedVariable      = "ONECAB_SIM_SEED"
 	skipVariable      = "ONECAB_SIM_SKIP"
-	// maxFailures ends a run, once there are enough to tell one fault from several.
-	maxFailures = 10
+	failuresVariable  = "ONECAB_SIM_FAILURES"
 )
 
 // defaultSchedules allows for the race detector, which makes each ten times slower.
@@ -73,9 +72,10 @@ func TestSchedules(t *testing.T) {
 	)
 	skipped, _ := setting(t, skipVariable)
 	seeds.Store(skipped)
+	maxFailures, _ := setting(t, failuresVariable)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for seed := seeds.Add(1); seed <= skipped+schedules && failures.Load() < maxFailures; seed = seeds.Add(1) {
+			for seed := seeds.Add(1); seed <= skipped+schedules && failures.Load() < max(maxFailures, 1); seed = seeds.Add(1) {
 				result := play(seed, nil)
 				if result.violation != "" {
 					failures.Add(1)
