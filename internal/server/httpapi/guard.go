@@ -58,11 +58,11 @@ func (g Guard) readBody(w http.ResponseWriter, r *http.Request, caller share.Key
 		if r.ContentLength > 0 {
 			size = int(r.ContentLength)
 		}
-		held, release, full := g.Transit.Acquire(share.With(context.WithoutCancel(r.Context()), caller), size)
+		held, free, full := g.Transit.Acquire(share.With(context.WithoutCancel(r.Context()), caller), size)
 		if full != nil {
 			return release, full
 		}
-		release = release
+		release = free
 		body.Grow(size - body.Len() + bytes.MinRead)
 		interruptibly(held, http.NewResponseController(w).SetReadDeadline, func() { _, err = body.ReadFrom(source) })
 		if share.Evicted(held) {
