@@ -7,6 +7,7 @@ import (
 
 	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/mesh/ownership"
 )
 
 // forgot notes what a restore or the loss of a region has cost.
@@ -58,5 +59,14 @@ func (c *checker) ceded(m commit, cede *ledger.Cede, err error) {
 		if writer := writerOf(b.Change.Epoch); (writer == m.number || writer == to.number) && !to.holds(b) {
 			c.violate("handover", "%s gave %s to %s, which lacks %v", m.name, city, to.name, version{b})
 		}
+	}
+}
+
+// fenced checks a failover's word that the former owner writes no more.
+func (c *checker) fenced(t ownership.Takeover) {
+	c.reached["fenced at once"]++
+	former := c.regions[slices.Index(regionNames, t.Before.Owner)]
+	if knows := former.db.Tenures[t.After.City].Epoch; knows < t.After.Epoch && !former.needsRecovery {
+		c.violate("fence", "%s is said to be fenced by %d, but knows only of %d", former.name, t.After.Epoch, knows)
 	}
 }

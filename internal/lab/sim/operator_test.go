@@ -3,6 +3,8 @@ package sim
 import (
 	"context"
 	"slices"
+
+	"github.com/onecab/onecab/internal/core/ledger"
 )
 
 // operate gives one of a region's nodes an operator's order, if any takes calls. The
@@ -46,9 +48,15 @@ func (w *world) splitBrain() {
 }
 
 func (w *world) orderFailover(city string, to *region) (ended func() bool) {
+	var known ledger.Tenure
+	if w.oneIn(2) { // the operator has asked another region
+		known = ledger.TenureFromWire(pick(w.loop, w.living()).db.Tenures[city].Wire())
+		known.TakenFrom = ""
+	}
 	return to.operate(func(ctx context.Context, n *node) {
-		n.loops.Mover.Gather(ctx)
-		_, _ = n.loops.Mover.Take(ctx, city)
+		if t, err := n.loops.Mover.Failover(ctx, city, known); err == nil && t.Fenced {
+			w.check.fenced(t)
+		}
 	})
 }
 

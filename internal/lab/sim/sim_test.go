@@ -37,7 +37,7 @@ func defaultSchedules() uint64 {
 // situations must each arise in one schedule in a hundred, or passing proves little.
 var situations = []string{
 	booking.ForkRule.String(), booking.RiderRule.String(), booking.DriverRule.String(), "verdict for an operator",
-	"handover", "lapsed freeze", "failover", "fenced write", "one-way cut", "crash", "fetch of everything",
+	"handover", "lapsed freeze", "failover", "fenced at once", "fenced write", "one-way cut", "crash", "fetch of everything",
 	"relay", "fetch broken off", "booking in doubt", "booking that yields",
 	"restore", "region lost for good", "write lost with its region", "stale claim taken over", "resumed ride", "cab under P4", "cab while cut off",
 	"batch of several", "batch committed twice", "lost reply", "replayed key",

@@ -42,13 +42,8 @@ func (m *Mover) Failover(ctx context.Context, city string, known ledger.Tenure) 
 		return t, err
 	}
 	t.After = take.Result
-	slog.Info("took a city by force", "city", city, "owner", t.After.Owner, "epoch", t.After.Epoch)
-	m.Mesh.Each(func(p *peer.Peer) {
-		// A peer answers only once it has stored the tenures that it was sent.
-		if p.Announce(ctx) == nil && p.Name == t.Before.Owner {
-			t.Fenced = true
-		}
-	})
+	m.announce(ctx, "took a city by force", t.After)
+	t.Fenced = m.Mesh.Peer(t.Before.Owner).Knows(t.After.City, t.After.Epoch)
 	return t, nil
 }
 

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/onecab/onecab/internal/base/wake"
+	"github.com/onecab/onecab/internal/core/booking"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/wire/peerv1"
 )
 
 // Tenures returns the tenures to route by, which the caller must not change: the stored
@@ -67,4 +69,11 @@ func (m *Mesh) keepUnstored(tenures []ledger.Tenure) {
 	}
 	m.unstored.Store(new(higher(known.Sorted(), m.db.Ledger.Tenures())))
 	m.hub.NotifyHere(wake.Routes)
+}
+
+// Knows reports whether the peer has said that it has stored a city's epoch, or a later one.
+func (p *Peer) Knows(city string, epoch booking.Epoch) bool {
+	return p != nil && slices.ContainsFunc(p.Status().Report.GetTenures(), func(t *peerv1.Tenure) bool {
+		return t.GetCity() == city && booking.Epoch(t.GetEpoch()) >= epoch
+	})
 }
