@@ -47,7 +47,8 @@ func (h home) file(t require.TestingT) (file cluster.File) {
 }
 
 func (h home) dev(args ...string) *child.Process {
-	process, err := child.Start(h.command(append([]string{"dev", "--dir", h.dir, "--base-port", "0"}, args...)...), syscall.SIGKILL)
+	port := fmt.Sprint(tc.ReservePorts(h.t))
+	process, err := child.Start(h.command(append([]string{"dev", "--dir", h.dir, "--base-port", port}, args...)...), syscall.SIGKILL)
 	require.NoError(h.t, err)
 	h.t.Cleanup(func() { _ = process.Stop(syscall.SIGINT, tc.Patience) })
 	tc.Await(h.t, func(t *assert.CollectT) { require.Contains(t, h.run("status"), "bom (101)") })

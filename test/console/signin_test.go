@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -57,7 +58,7 @@ func TestATokenOpensAsMuchAsItsRoleAllows(t *testing.T) {
 func TestDevPrintsALinkThatOpensTheConsole(t *testing.T) {
 	out, err := os.Create(filepath.Join(t.TempDir(), "output"))
 	require.NoError(t, err)
-	cmd, cache := tc.Command(t, "dev", "--dir", t.TempDir(), "--base-port", "0", "--regions", "1"), t.TempDir()
+	cmd, cache := tc.Command(t, "dev", "--dir", t.TempDir(), "--base-port", strconv.Itoa(tc.ReservePorts(t)), "--regions", "1"), t.TempDir()
 	cmd.Stdout, cmd.Stderr, cmd.Env = out, out, append(cmd.Env, "XDG_CACHE_HOME="+cache, "HOME="+cache)
 	dev, err := child.Start(cmd, syscall.SIGKILL)
 	require.NoError(t, err)
