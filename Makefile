@@ -1,7 +1,13 @@
-BUF      := .tools/buf-v1.75.0/buf
-GOLANGCI := .tools/golangci-lint-v2.15.0/golangci-lint
+BUF_VERSION      := 1.75.0
+GOLANGCI_VERSION := 2.12.2
 
-.PHONY: build demo test test-netns test-deploy test-mutants drills simulation soak bench dist lint generate check-generated
+BUF      := .tools/buf-v$(BUF_VERSION)/buf
+GOLANGCI := .tools/golangci-lint-v$(GOLANGCI_VERSION)/golangci-lint
+
+# Vetting is left to lint.
+TEST := go test -race -vet=off -timeout 15m
+
+.PHONY: build demo quick test test-schedules test-netns test-deploy test-mutants drills simulation soak bench dist lint generate check-generated
 
 build:
 	go build -o bin/onecab ./cmd/onecab
@@ -9,26 +15,37 @@ build:
 demo: build
 	bin/onecab demo
 
-# Packages that run clusters go one at a time: starved of processor time, their
-# regions would see partitions that nobody made. The simulation runs again without
-# the race detector, which lets it through thousands of schedules. Vetting is left to lint.
+# The loop between edits: the packages of the server and the client, on real PostgreSQL and
+# Redis, and 400 simulated schedules. It starts no cluster, and does without the race detector.
+quick:
+	scripts/install-servers
+	ONECAB_SIM_SCHEDULES=400 go test -vet=off -p 4 ./internal/lab/sim ./pkg/... \
+		$$(go list ./internal/... | grep -vE '/internal/(cli|lab|testkit)')
+
+# Starved of processor time, regions see partitions that nobody made. So the suites under
+# test/ go two at a time, and the drills, which keep to a timeline, go alone.
 test:
 	scripts/install-servers --proxies
 	scripts/install-browser
-	go test -race -vet=off -timeout 15m $$(go list ./... | grep -v /test/)
-	go test -race -vet=off -timeout 15m -p 1 -parallel 4 ./test/...
+	$(TEST) $$(go list ./... | grep -v /test/)
+	$(TEST) -p 2 -parallel 4 $$(go list ./test/... | grep -v /test/drill)
+	$(TEST) -parallel 4 ./test/drill
+	$(MAKE) test-schedules
+
+# Without the race detector, the simulation gets through thousands of schedules.
+test-schedules:
 	go test -vet=off -run TestSchedules ./internal/lab/sim
 
 # Needs root.
 test-netns:
 	scripts/install-servers
 	scripts/install-netns-tools
-	go test -race -tags netns ./test/netns
+	$(TEST) -tags netns ./test/netns
 
 test-deploy:
 	scripts/install-servers
 	scripts/install-deploy-tools
-	PATH=$(CURDIR)/.tools/deploy/bin:$$PATH go test -race -vet=off -tags deploy -skip '$(SKIP)' ./test/deploy
+	PATH=$(CURDIR)/.tools/deploy/bin:$$PATH $(TEST) -tags deploy -skip '$(SKIP)' ./test/deploy
 
 # Takes safeguards out of the source, and requires the simulation and the drills to notice.
 test-mutants:
@@ -75,7 +92,7 @@ check-generated: generate
 
 # The tools stay out of go.mod, which would otherwise carry their dependencies.
 $(BUF):
-	GOBIN=$(CURDIR)/$(@D) go install github.com/bufbuild/buf/cmd/buf@$(@D:.tools/buf-%=%)
+	scripts/install-linter buf $(BUF_VERSION)
 
 $(GOLANGCI):
-	GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(@D:.tools/golangci-lint-%=%)
+	scripts/install-linter golangci-lint $(GOLANGCI_VERSION)
