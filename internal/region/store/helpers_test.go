@@ -46,9 +46,9 @@ func do(t *testing.T, s *Store, commands ...ledger.Command) {
 	require.Equal(t, make([]error, len(commands)), try(t, s, commands...))
 }
 
-func exec(t *testing.T, s *Store, sql string, args ...any) {
+func exec(t *testing.T, s *Store, sql string) {
 	t.Helper()
-	_, err := s.reads.Exec(t.Context(), sql, args...)
+	_, err := s.reads.Exec(t.Context(), sql)
 	require.NoError(t, err)
 }
 
