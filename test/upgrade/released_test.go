@@ -25,7 +25,8 @@ func released(t *testing.T) string {
 	building.Lock()
 	defer building.Unlock()
 	source := output(t, exec.Command("../../scripts/released-source"))
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", "onecab")
+	// Unoptimised, the release's own packages compile in a third of the time.
+	build := exec.Command("go", "build", "-buildvcs=false", "-gcflags=github.com/onecab/onecab/...=-N -l -dwarf=false", "-ldflags=-s -w", "-o", "onecab")
 	// With the test's own flag the libraries are in the build cache already.
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		build.Args = append(build.Args, "-race")
