@@ -2,7 +2,7 @@ version: "2"
 run:
   build-tags: [netns, deploy, mutants]
 linters:
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, nilerr, revive, unconvert, unparam, usestdlibvars, usetesting]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, gocritic, intrange, misspell, nilerr, revive, unconvert, unparam, usestdlibvars, usetesting]
   settings:
     # The direction of imports. docs/contributing.md has the map.
     depguard:
@@ -57,8 +57,19 @@ linters:
           files: ["**/internal/lab/**", "**/internal/cli/**", "**/cmd/**", "!$test"]
           deny:
             - {pkg: github.com/onecab/onecab/internal/testkit, desc: the binary links no test helper}
+    # What the seeded simulation runs must take time and tasks from a sched.Scheduler.
+    forbidigo:
+      forbid:
+        - pattern: ^(time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|New(Timer|Ticker))|context\.With(Cancel|Timeout|Deadline).*|sync\.WaitGroup|errgroup\..*|wake\.Sleep)$
+          msg: use the scheduler, or take the time as an argument
     misspell:
       ignore-rules: [cancelled, cancelling]
+  exclusions:
+    rules:
+      - linters: [forbidigo]
+        path-except: internal/(core/|mesh/(peer|replication|reconcile|ownership)/|region/(dispatch|storage)/|region/payment/[a-z]+\.go|server/loops/)
+      - linters: [forbidigo]
+        path: _test\.go|mesh/peer/dial\.go
 formatters:
   enable: [gofmt, goimports]
   settings:
