@@ -196,14 +196,3 @@ func (q *Queue[T]) Run(ctx context.Context) {
 		}
 	}
 }
-
-// Whole adapts a function whose batch succeeds or fails as one.
-func Whole[T any](process func(context.Context, []T) error) Process[T] {
-	return func(ctx context.Context, items []T, errs []error) {
-		if err := process(ctx, items); err != nil {
-			for i := range errs {
-				errs[i] = err
-			}
-		}
-	}
-}

@@ -27,7 +27,7 @@ type Verdict struct {
 // Merge resolves a fork into one version that covers both.
 func Merge(s Stamp, limits Limits, a, b *Booking) Verdict {
 	winner, loser := a, b
-	ahead, behind := a.knowing(b, s, limits), b.knowing(a, s, limits)
+	ahead, behind := a.withReleaseFrom(b, s, limits), b.withReleaseFrom(a, s, limits)
 	if ByProgress(behind, ahead) < 0 {
 		winner, loser, ahead, behind = b, a, behind, ahead
 	}
@@ -88,9 +88,9 @@ func disputesPrice(winner, loser *Booking) bool {
 	return priced && !sameAmount(winner.price(), loser.price())
 }
 
-// knowing returns b as it would stand had it heard that the other side of its
+// withReleaseFrom returns b as it would stand had it heard that the other side of its
 // fork gave its assignment up.
-func (b *Booking) knowing(other *Booking, s Stamp, limits Limits) *Booking {
+func (b *Booking) withReleaseFrom(other *Booking, s Stamp, limits Limits) *Booking {
 	mine := b.last()
 	theirs := other.turn(mine.Driver, mine.OfferID)
 	// A cancellation that will not stand has released its driver all the same.

@@ -1,20 +1,15 @@
 package ledger
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/onecab/onecab/internal/core/booking"
 )
 
 // AlarmUnreadable is the kind of alarm for a peer's data that had to be skipped.
 const AlarmUnreadable = "UNREADABLE_RECORD"
-
-// pagePatience is how long after its last page a fetch counts as abandoned.
-const pagePatience = 10 * time.Second
 
 // Apply applies records of other regions' logs, and moves their cursors.
 type Apply struct {
@@ -48,87 +43,16 @@ func (c *Apply) run(tx *txn) error {
 		case r.PreviousTag != at.Tag:
 			return fmt.Errorf("%s: %w", r.Region, ErrDiverged)
 		}
-		tx.absorbNews(c.news[i], fmt.Sprintf("%s/%d", r.Region, r.At.Position), trailTo(r.Region, r.At))
+		tx.applyNews(c.news[i], fmt.Sprintf("%s/%d", r.Region, r.At.Position), trailTo(r.Region, r.At))
 		for _, t := range c.news[i].Tenures {
-			tx.heal(r.Region, t)
+			tx.healSplits(r.Region, t)
+		}
+		if c.news[i].FetchEverything && tx.Fetching[r.Region].IsZero() {
+			tx.fetchUntil(r.Region, tx.now) // as if one had broken off, so that it is taken up
 		}
 		tx.append(r)
 	}
 	return nil
-}
-
-// Absorb takes in one page of all that a peer holds.
-type Absorb struct {
-	From string
-	News News
-	// Record names the log record that the news came in, if it came in no page.
-	Record string
-
-	Fresh int // versions that the region did not have
-}
-
-func (c *Absorb) want(tx *txn) { tx.wantNews(c.News) }
-
-func (c *Absorb) run(tx *txn) error {
-	if c.Record == "" {
-		tx.fetchUntil(c.From, tx.now.Add(pagePatience))
-	}
-	c.Fresh = tx.absorbNews(c.News, cmp.Or(c.Record, c.From), nil)
-	return nil
-}
-
-// Adopt follows the last Absorb. The region now holds all that the peer did, so
-// it may take over the peer's cursors.
-type Adopt struct {
-	needsNoEntries
-	From    string
-	Cursors Cursors
-	Tenures []Tenure // those that the peer knew when it took the cursors
-	// Partial says that no fetch of everything ends here.
-	Partial bool
-}
-
-func (c *Adopt) run(tx *txn) error {
-	if !c.Partial {
-		tx.fetchUntil(c.From, time.Time{})
-	}
-	for region, theirs := range c.Cursors {
-		if region != tx.Name && theirs.Compare(tx.Cursors[region]) > 0 {
-			tx.moveCursor(region, theirs)
-		}
-	}
-	for _, t := range c.Tenures {
-		tx.heal(c.From, t)
-	}
-	return nil
-}
-
-func (tx *txn) fetchUntil(peer string, t time.Time) {
-	tx.Fetching, tx.changes.Fetching = tx.Fetching.with(peer, t), tx.changes.Fetching.with(peer, t)
-}
-
-func (tx *txn) isFetching() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(tx.Fetching)), tx.now.Before)
-}
-
-func (tx *txn) hasUnfinishedFetch() bool {
-	for peer, until := range tx.Fetching {
-		if peer != tx.Name && !until.IsZero() {
-			return true
-		}
-	}
-	return false
-}
-
-// Fetches says until when the fetch of everything from each peer counts as under way.
-// The time is zero once a fetch has finished.
-type Fetches map[string]time.Time
-
-func (f Fetches) with(peer string, until time.Time) Fetches {
-	changed := Fetches{}
-	maps.Copy(changed, f)
-	changed[peer] = until
-	return changed
 }
 
 func (tx *txn) wantNews(news News) {
@@ -138,12 +62,12 @@ func (tx *txn) wantNews(news News) {
 	}
 }
 
-func (tx *txn) absorbNews(news News, source string, record Trail) (fresh int) {
+func (tx *txn) applyNews(news News, source string, record Trail) (fresh int) {
 	for _, t := range news.Tenures {
 		tx.learn(t)
 	}
 	for _, b := range news.Versions {
-		if tx.absorb(b, record) {
+		if tx.applyVersion(b, record) {
 			fresh++
 			if record == nil {
 				tx.noteUnlogged(b)
@@ -159,9 +83,9 @@ func (tx *txn) absorbNews(news News, source string, record Trail) (fresh int) {
 	return fresh
 }
 
-// absorb takes in a version written elsewhere, and reports whether it was news.
+// applyVersion takes in a version written elsewhere, and reports whether it was news.
 // It judges nothing: a booking that looks active now may end further down the log.
-func (tx *txn) absorb(b *booking.Booking, record Trail) bool {
+func (tx *txn) applyVersion(b *booking.Booking, record Trail) bool {
 	s := tx.find(b.ID)
 	if s == nil {
 		s = &slot{}

@@ -28,7 +28,7 @@ func TestARideKeepsItsTimeWhenItsCityMovesToAnotherClock(t *testing.T) {
 			const passed = 3 * time.Second
 			west.clock = ahead + passed
 			west.hear(east)
-			west.do(&ledger.Take{City: "ayr"})
+			west.do(&ledger.TakeCity{City: "ayr"})
 			require.NoError(t, west.accept(answered), "before it is admitted")
 			west.judge()
 			east.offer(forked, "d5")

@@ -33,7 +33,7 @@ func regions(t *testing.T) (east, west, north *region) {
 			Name: name, Number: number, Limits: booking.DefaultLimits, Random: random.Int64,
 			Now: func() time.Time { return noon.Add(r.clock) },
 		}
-		r.do(&ledger.Found{Tenures: []ledger.Tenure{
+		r.do(&ledger.AddCities{Tenures: []ledger.Tenure{
 			{City: "ayr", Epoch: 101, Owner: "east"}, {City: "bath", Epoch: 102, Owner: "west"}, {City: "cork", Epoch: 103, Owner: "north"},
 		}})
 		return r
@@ -115,13 +115,13 @@ func (r *region) hear(peers ...*region) {
 }
 
 // absorb is a fetch of everything, short of its last message, which it returns.
-func (r *region) absorb(peer *region) *ledger.Adopt {
+func (r *region) absorb(peer *region) *ledger.AdoptCursors {
 	r.t.Helper()
 	page, err := memstore.Page(peer.Entries)
 	require.NoError(r.t, err)
-	r.do(&ledger.Absorb{From: peer.Name, News: ledger.ReadNews(page)})
-	r.do(&ledger.Absorb{From: peer.Name, News: ledger.News{Tenures: peer.Tenures.Sorted()}})
-	return &ledger.Adopt{From: peer.Name, Cursors: maps.Clone(peer.Cursors), Tenures: peer.Tenures.Sorted()}
+	r.do(&ledger.ApplyPage{From: peer.Name, News: ledger.ReadNews(page)})
+	r.do(&ledger.ApplyPage{From: peer.Name, News: ledger.News{Tenures: peer.Tenures.Sorted()}})
+	return &ledger.AdoptCursors{From: peer.Name, Cursors: maps.Clone(peer.Cursors), Tenures: peer.Tenures.Sorted()}
 }
 
 // judging returns the reconciler's command, with the peers that report their heads.

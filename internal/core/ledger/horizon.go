@@ -8,8 +8,8 @@ import (
 	"github.com/onecab/onecab/internal/core/booking"
 )
 
-// maxPatience is the longest that a booking in doubt waits for a silent region.
-const maxPatience = 15 * time.Second
+// maxDoubt is the longest that a booking in doubt waits for a silent region.
+const maxDoubt = 15 * time.Second
 
 // ErrMidReplay means that a log is still being replayed, so it is too early to judge.
 var ErrMidReplay = errors.New("a peer's log is in the middle of a replay")
@@ -37,25 +37,25 @@ func (h Horizon) Reached(cursors Cursors) bool {
 // doubts reports whether a booking that looks active may have ended in writes that
 // cannot be had just now. Such a booking wins no verdict.
 func (h Horizon) doubts(tx *txn, s *slot) bool {
-	return len(h.Silent) > 0 && h.isHearsay(tx, s) || tx.forgotEndOf(s)
+	return len(h.Silent) > 0 && h.restsOnSilentLog(tx, s) || tx.mayHaveEndedBeforeRestore(s)
 }
 
-func (h Horizon) isHearsay(tx *txn, s *slot) bool {
+func (h Horizon) restsOnSilentLog(tx *txn, s *slot) bool {
 	owner := tx.Tenures[s.Booking.ID.City].Epoch.RegionNumber()
 	return slices.ContainsFunc(s.Versions(), func(b *booking.Booking) bool {
 		if s.Admitted && b == s.Booking {
 			return false
 		}
-		// In another region's city only the owner's own word will do: it may have read
+		// In another region's city only a version by the owner counts: it may have read
 		// more of a silent log than this region has.
 		writer := b.Change.Epoch.RegionNumber()
 		return slices.Contains(h.Silent, writer) || owner != tx.Number && writer != owner
 	})
 }
 
-// forgotEndOf reports whether a restored region's fetch broke off after it brought
+// mayHaveEndedBeforeRestore reports whether a restored region's fetch broke off after it brought
 // back a booking that the region made later than s, and would not have while s stood.
-func (tx *txn) forgotEndOf(s *slot) bool {
+func (tx *txn) mayHaveEndedBeforeRestore(s *slot) bool {
 	return tx.hasUnfinishedFetch() && slices.ContainsFunc(tx.neighbours(s), func(other *slot) bool {
 		b := other.Booking
 		return !other.Admitted && b.Created.After(s.Booking.Created) &&
@@ -63,7 +63,8 @@ func (tx *txn) forgotEndOf(s *slot) bool {
 	})
 }
 
-// patience leaves a ride that waits behind a booking in doubt most of its time.
-func (r *Region) patience(id booking.ID) time.Duration {
-	return min(r.limits(id).Matching/8, maxPatience)
+// doubtLimit is how long a booking may stay in doubt. It is short enough to leave a ride
+// that waits behind that booking most of its time to find a driver.
+func (r *Region) doubtLimit(id booking.ID) time.Duration {
+	return min(r.limits(id).Matching/8, maxDoubt)
 }

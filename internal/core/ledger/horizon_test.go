@@ -68,7 +68,7 @@ func TestNothingLosesToASilentRegionsBooking(t *testing.T) {
 		"an abandoned fetch": func(east, west, _ *region) {
 			page, err := memstore.Page(east.Entries)
 			require.NoError(t, err)
-			west.do(&ledger.Absorb{From: "east", News: ledger.ReadNews(page)})
+			west.do(&ledger.ApplyPage{From: "east", News: ledger.ReadNews(page)})
 		},
 	} {
 		for rule, rider := range map[string]string{"rider": "r1", "driver": "r2"} {
@@ -146,7 +146,7 @@ func TestAFailoverAdmitsWithoutWaitingForTheFormerOwner(t *testing.T) {
 	east, west, _ := regions(t)
 	id := east.book("ayr", "r1", "k")
 	west.hear(east)
-	west.do(&ledger.Take{City: "ayr"})
+	west.do(&ledger.TakeCity{City: "ayr"})
 	west.judgeWithout(east, nil)
 	assert.True(t, west.offer(id, "d1").Stands)
 }
@@ -157,7 +157,7 @@ func TestTwoCabsDoNotOutlastAFailoverFromARegionThatNeverReturns(t *testing.T) {
 	north.clock = time.Second
 	junior := north.assign(north.book("cork", "r1", "other"), "d2")
 	west.hear(east, north)
-	west.do(&ledger.Take{City: "ayr"})
+	west.do(&ledger.TakeCity{City: "ayr"})
 	north.hear(east, west)
 	assert.Empty(t, north.judgeWithout(east, nil).Verdicts)
 
@@ -182,7 +182,7 @@ func TestABookingLostInARestoreOutlivesAFetchThatBreaksOff(t *testing.T) {
 	east.do(&ledger.RenewEpochs{})
 	page, err := memstore.Page([]ledger.Entry{west.Entry(ride)})
 	require.NoError(t, err)
-	east.do(&ledger.Absorb{From: "west", News: ledger.ReadNews(page)})
+	east.do(&ledger.ApplyPage{From: "west", News: ledger.ReadNews(page)})
 	var waited ledger.Waits
 	for range 2 {
 		east.clock += patience

@@ -46,23 +46,23 @@ func (c *Judge) run(tx *txn) error {
 	if !c.Horizon.Reached(tx.Cursors) || tx.isFetching() {
 		return ErrMidReplay
 	}
-	h := &hearing{Judge: c, tx: tx}
-	h.call()
-	for _, s := range h.overdue {
-		h.yield(s)
+	j := &judging{Judge: c, tx: tx}
+	j.collect()
+	for _, s := range j.overdue {
+		j.yield(s)
 	}
-	for _, s := range h.docket {
+	for _, s := range j.cases {
 		if s.Booking.IsActive() {
-			h.judgeRider(s.Booking.Rider())
+			j.judgeRider(s.Booking.Rider())
 		}
 	}
-	for _, s := range h.docket {
+	for _, s := range j.cases {
 		if s.Booking.IsCab() {
-			h.judgeDriver(s.Booking.Driver())
+			j.judgeDriver(s.Booking.Driver())
 		}
 	}
-	for _, s := range h.docket {
-		h.admit(s)
+	for _, s := range j.cases {
+		j.admit(s)
 	}
 	for _, id := range c.IDs {
 		if s := tx.find(id); s == nil || !s.Unsettled() {
@@ -72,21 +72,21 @@ func (c *Judge) run(tx *txn) error {
 	return nil
 }
 
-// hearing is one run of a Judge.
-type hearing struct {
+// judging is one run of a Judge.
+type judging struct {
 	*Judge
 	tx      *txn
-	docket  []*slot // the region's own bookings that are judged
+	cases   []*slot // the region's own bookings that are judged
 	overdue []*slot // those of them that are still in doubt, and can wait no longer
 }
 
-// call draws up the docket: the given bookings, and all the region's own that share
+// collect finds the cases: the given bookings, and all the region's own that share
 // a rider or a driver with one. It merges their forks, for the other two rules can
 // only judge bookings that have one version.
-func (h *hearing) call() {
+func (j *judging) collect() {
 	var queue []*slot
-	for _, id := range h.IDs {
-		queue = append(queue, h.tx.find(id))
+	for _, id := range j.IDs {
+		queue = append(queue, j.tx.find(id))
 	}
 	seen := map[*slot]bool{nil: true}
 	for ; len(queue) > 0; queue = queue[1:] {
@@ -95,49 +95,49 @@ func (h *hearing) call() {
 			continue
 		}
 		seen[s] = true
-		stamp, ours := h.tx.mayJudge(s.Booking.ID.City)
+		stamp, ours := j.tx.mayJudge(s.Booking.ID.City)
 		if !ours {
 			continue
 		}
-		if h.Horizon.doubts(h.tx, s) {
-			if h.waits(s) {
+		if j.Horizon.doubts(j.tx, s) {
+			if j.waits(s) {
 				continue
 			}
-			if !s.Admitted || h.tx.forgotEndOf(s) { // else only a rival was in doubt
-				h.overdue = append(h.overdue, s)
+			if !s.Admitted || j.tx.mayHaveEndedBeforeRestore(s) { // else only a rival was in doubt
+				j.overdue = append(j.overdue, s)
 			}
 		}
-		h.merge(s, stamp)
-		h.docket, queue = append(h.docket, s), append(queue, h.tx.neighbours(s)...)
+		j.merge(s, stamp)
+		j.cases, queue = append(j.cases, s), append(queue, j.tx.neighbours(s)...)
 	}
 }
 
 // waits reports whether a booking in doubt is left for a later round, in case the
 // silent region returns.
-func (h *hearing) waits(s *slot) bool {
-	tx, id := h.tx, s.Booking.ID
-	patience := tx.patience(id)
-	// A failover is an order to serve without that region.
-	justTaken := tx.now.Sub(tx.Tenures[id.City].Since) < patience
+func (j *judging) waits(s *slot) bool {
+	tx, id := j.tx, s.Booking.ID
+	doubtLimit := tx.doubtLimit(id)
+	// After a failover a booking that conflicts with nothing does not wait for the former owner.
+	justTaken := tx.now.Sub(tx.Tenures[id.City].Since) < doubtLimit
 	if justTaken && len(s.Rivals) == 0 && len(tx.neighbours(s)) == 0 {
 		return false
 	}
-	since, waited := h.Waited[id]
+	since, waited := j.Waited[id]
 	if !waited {
 		since = tx.now
 	}
-	if tx.now.Sub(since) >= patience {
+	if tx.now.Sub(since) >= doubtLimit {
 		return false
 	}
-	h.Waiting[id] = since
+	j.Waiting[id] = since
 	return true
 }
 
 // merge leaves a booking with one version, on the region's clock.
-func (h *hearing) merge(s *slot, stamp booking.Stamp) {
-	tx, limits := h.tx, h.tx.limits(s.Booking.ID)
+func (j *judging) merge(s *slot, stamp booking.Stamp) {
+	tx, limits := j.tx, j.tx.limits(s.Booking.ID)
 	for _, rival := range s.Rivals {
-		h.enforce(booking.Merge(stamp, limits, s.Booking.Shifted(tx.aheadOf(s.Booking)), rival.Shifted(tx.aheadOf(rival))))
+		j.record(booking.Merge(stamp, limits, s.Booking.Shifted(tx.aheadOf(s.Booking)), rival.Shifted(tx.aheadOf(rival))))
 	}
 	s.Rivals = nil
 	tx.retime(s)
@@ -148,11 +148,11 @@ func (h *hearing) merge(s *slot, stamp booking.Stamp) {
 // yield has an overdue booking give way to the region's others, which cannot all be
 // admitted. If it did go on elsewhere, the merge will bring it back; a wrong verdict
 // against them would be final.
-func (h *hearing) yield(s *slot) {
-	tx := h.tx
+func (j *judging) yield(s *slot) {
+	tx := j.tx
 	for {
 		others := tx.neighbours(s)
-		i := slices.IndexFunc(others, func(other *slot) bool { return slices.Contains(h.docket, other) && !slices.Contains(h.overdue, other) })
+		i := slices.IndexFunc(others, func(other *slot) bool { return slices.Contains(j.cases, other) && !slices.Contains(j.overdue, other) })
 		if i < 0 {
 			return
 		}
@@ -160,26 +160,26 @@ func (h *hearing) yield(s *slot) {
 		stamp, _ := tx.mayJudge(s.Booking.ID.City)
 		winners, _ := tx.mayJudge(winner.Booking.ID.City)
 		verdict, heir := s.Booking.Yield(stamp, tx.limits(s.Booking.ID), winner.Booking, winners)
-		h.enforce(verdict)
+		j.record(verdict)
 		tx.write(winner, heir)
 	}
 }
 
-func (h *hearing) judgeRider(rider string) {
-	active := h.tx.foresee(h.certain(h.tx.activeOf(rider)), (*booking.Booking).IsActive)
+func (j *judging) judgeRider(rider string) {
+	active := j.tx.asMerged(j.certain(j.tx.activeOf(rider)), (*booking.Booking).IsActive)
 	if len(active) < 2 {
 		return
 	}
-	verdicts, heirs := booking.JudgeRider(active, h.tx.mayJudge)
-	h.enforce(verdicts...)
+	verdicts, heirs := booking.JudgeRider(active, j.tx.mayJudge)
+	j.record(verdicts...)
 	for _, heir := range heirs {
-		h.tx.write(h.tx.find(heir.ID), heir)
+		j.tx.write(j.tx.find(heir.ID), heir)
 	}
 }
 
-func (h *hearing) judgeDriver(driver string) {
-	if cabs := h.tx.foresee(h.certain(h.tx.cabsOf(driver)), drivenBy(driver)); len(cabs) > 1 {
-		h.enforce(booking.JudgeDriver(cabs, h.tx.limits, h.tx.mayJudge)...)
+func (j *judging) judgeDriver(driver string) {
+	if cabs := j.tx.asMerged(j.certain(j.tx.cabsOf(driver)), drivenBy(driver)); len(cabs) > 1 {
+		j.record(booking.JudgeDriver(cabs, j.tx.limits, j.tx.mayJudge)...)
 	}
 }
 
@@ -188,14 +188,14 @@ func drivenBy(driver string) func(*booking.Booking) bool {
 }
 
 // certain returns those of some bookings that a verdict may rest on.
-func (h *hearing) certain(slots []*slot) []*slot {
-	return slices.DeleteFunc(slots, func(s *slot) bool { return h.Horizon.doubts(h.tx, s) && !slices.Contains(h.overdue, s) })
+func (j *judging) certain(slots []*slot) []*slot {
+	return slices.DeleteFunc(slots, func(s *slot) bool { return j.Horizon.doubts(j.tx, s) && !slices.Contains(j.overdue, s) })
 }
 
-// foresee returns the bookings that will match once other regions have merged
+// asMerged returns the bookings that will match once other regions have merged
 // their forks, as they will then stand. Nothing may lose to one side of a fork
 // whose other side is known to have ended the ride.
-func (tx *txn) foresee(slots []*slot, match func(*booking.Booking) bool) (bookings []*booking.Booking) {
+func (tx *txn) asMerged(slots []*slot, match func(*booking.Booking) bool) (bookings []*booking.Booking) {
 	for _, s := range slots {
 		b := s.Booking
 		for _, rival := range s.Rivals {
@@ -208,12 +208,12 @@ func (tx *txn) foresee(slots []*slot, match func(*booking.Booking) bool) (bookin
 	return bookings
 }
 
-func (h *hearing) enforce(verdicts ...booking.Verdict) {
+func (j *judging) record(verdicts ...booking.Verdict) {
 	for _, v := range verdicts {
-		h.tx.write(h.tx.find(v.Result.ID), v.Result)
-		h.tx.logConflict(v.View(h.tx.Name))
+		j.tx.write(j.tx.find(v.Result.ID), v.Result)
+		j.tx.logConflict(v.View(j.tx.Name))
 	}
-	h.Verdicts = append(h.Verdicts, verdicts...)
+	j.Verdicts = append(j.Verdicts, verdicts...)
 }
 
 func (tx *txn) mayJudge(city string) (booking.Stamp, bool) {
@@ -222,8 +222,8 @@ func (tx *txn) mayJudge(city string) (booking.Stamp, bool) {
 }
 
 // admit brings a judged entry inside the unique indexes.
-func (h *hearing) admit(s *slot) {
-	tx, others := h.tx, h.tx.neighbours(s)
+func (j *judging) admit(s *slot) {
+	tx, others := j.tx, j.tx.neighbours(s)
 	// An admitted booking that is frozen or in doubt was not judged, and may hold the place.
 	if slices.ContainsFunc(others, func(other *slot) bool { return other.Admitted }) {
 		if s.Admitted {
@@ -234,15 +234,15 @@ func (h *hearing) admit(s *slot) {
 	}
 	if len(others) > 0 && s.Booking.Change.Epoch.RegionNumber() != tx.Number {
 		stamp, _ := tx.mayJudge(s.Booking.ID.City)
-		tx.write(s, s.Booking.Prevail(stamp)) // the word that the others' owners may be waiting for
+		tx.write(s, s.Booking.Prevail(stamp)) // the others' owners may be waiting for a version by this one
 	}
-	// It stays on the docket for as long as it might lose, since no news need follow.
+	// It stays unsettled for as long as it might lose: nothing else need bring it up again.
 	contested := len(others) > 0 && tx.mightLose(s.Booking)
 	if contested && s.Contested && !s.dirty {
 		return
 	}
 	if s.Booking.State == booking.Matching || !s.Admitted && s.Booking.IsCab() {
-		// A barrier vouches only for the region's own log, so the booking goes there.
+		// A barrier covers only the region's own log, so the booking is written there again.
 		s.Position = tx.nextPosition()
 		tx.logVersion(s.Booking)
 	}
@@ -254,10 +254,10 @@ func (h *hearing) admit(s *slot) {
 // mightLose reports whether an active booking would lose if all that the region
 // holds were certain.
 func (tx *txn) mightLose(b *booking.Booking) bool {
-	if booking.RiderWinner(tx.foresee(tx.activeOf(b.Rider()), (*booking.Booking).IsActive)) != b.ID {
+	if booking.RiderWinner(tx.asMerged(tx.activeOf(b.Rider()), (*booking.Booking).IsActive)) != b.ID {
 		return true
 	}
-	return b.IsCab() && slices.MinFunc(tx.foresee(tx.cabsOf(b.Driver()), drivenBy(b.Driver())), booking.ByProgress) != b
+	return b.IsCab() && slices.MinFunc(tx.asMerged(tx.cabsOf(b.Driver()), drivenBy(b.Driver())), booking.ByProgress) != b
 }
 
 // CloseConflict records that an operator has dealt with a conflict.

@@ -16,7 +16,7 @@ import (
 // splitBrain has west take ayr, with all that east has written, unknown to east.
 func splitBrain(east, west *region) {
 	west.hear(east)
-	west.do(&ledger.Take{City: "ayr"})
+	west.do(&ledger.TakeCity{City: "ayr"})
 	west.judge()
 }
 
@@ -55,7 +55,7 @@ func TestAnOwnerWritesOnOneSideOfAFork(t *testing.T) {
 	east, west, _ := regions(t)
 	id := east.assign(east.book("ayr", "r1", "k"), "d1")
 	west.hear(east)
-	west.do(&ledger.Take{City: "ayr"})
+	west.do(&ledger.TakeCity{City: "ayr"})
 	west.change(id, ledger.Unassign("d1")) // before the booking is admitted
 	east.change(id, ledger.Arrive("d1"))
 	west.hear(east)
@@ -109,7 +109,7 @@ func TestNoJudgingBetweenPages(t *testing.T) {
 	assert.Equal(t, ledger.ErrMidReplay, west.try(west.judging()))
 	west.do(first)
 	assert.Equal(t, ledger.ErrMidReplay, west.try(west.judging()), "the other fetch goes on")
-	west.do(&ledger.Adopt{From: "north", Partial: true})
+	west.do(&ledger.AdoptCursors{From: "north", Partial: true})
 	assert.Equal(t, ledger.ErrMidReplay, west.try(west.judging()), "that ended no fetch")
 	west.do(second)
 	assert.NoError(t, west.try(west.judging()))
@@ -146,12 +146,12 @@ func TestAWinnerWaitsOutsideWhileAFrozenCityHoldsItsPlace(t *testing.T) {
 	winner := east.book("ayr", "r1", "first")
 	west.clock = time.Second
 	loser := west.book("bath", "r1", "second")
-	freeze := &ledger.Freeze{City: "bath"}
+	freeze := &ledger.FreezeCity{City: "bath"}
 	west.do(freeze)
 	splitBrain(east, west)
 	assert.False(t, west.Entry(winner).Admitted)
 
-	west.do(&ledger.Thaw{Frozen: freeze.Frozen})
+	west.do(&ledger.ThawCity{Frozen: freeze.Frozen})
 	west.judge()
 	assert.True(t, west.Entry(winner).Admitted)
 	assert.Equal(t, winner.String(), west.get(loser).Cancellation.SupersededBy)
@@ -222,7 +222,7 @@ func TestAdmittedBookingsPassABarrierAgain(t *testing.T) {
 	east, west, _ := regions(t)
 	id := east.book("ayr", "r1", "k")
 	west.hear(east)
-	west.do(&ledger.Take{City: "ayr"})
+	west.do(&ledger.TakeCity{City: "ayr"})
 	assert.False(t, west.offer(id, "d1").Stands, "it is not admitted yet")
 	cleared := west.head().Position
 	west.judge()

@@ -48,7 +48,7 @@ type Command interface {
 }
 
 // These commands cannot fail, and return an error only to be commands.
-var _ = []Command{&Absorb{}, &Adopt{}, &Found{}, &Learn{}, &Thaw{}, &Take{}, &RenewEpochs{}, &RenewLog{}}
+var _ = []Command{&ApplyPage{}, &AdoptCursors{}, &AbandonFetch{}, &AddCities{}, &LearnTenures{}, &ThawCity{}, &TakeCity{}, &RenewEpochs{}, &RenewLog{}}
 
 // Source reads a region's stored state for one batch of commands.
 type Source interface {

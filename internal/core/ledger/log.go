@@ -71,10 +71,11 @@ func Continuing(after, head Cursor, records []Record) ([]Record, error) {
 
 // News is a decoded payload.
 type News struct {
-	Versions  []*booking.Booking
-	Tenures   []Tenure
-	Conflicts []*onecabv1.Conflict
-	Flaws     []error // what could not be read; the rest is good
+	Versions        []*booking.Booking
+	Tenures         []Tenure
+	Conflicts       []*onecabv1.Conflict
+	FetchEverything bool    // see AbandonFetch
+	Flaws           []error // what could not be read; the rest is good
 
 	encoded encodings
 }
@@ -86,6 +87,7 @@ func ReadNews(payload []byte) News {
 		return News{Flaws: []error{fmt.Errorf("decode a log record: %w", err)}}
 	}
 	news := News{Versions: make([]*booking.Booking, 0, len(p.GetVersions())), encoded: make(encodings, len(p.GetVersions()))}
+	news.FetchEverything = p.GetFetchEverything()
 	for _, data := range p.GetVersions() {
 		if b, err := booking.Decode(data); err != nil {
 			news.Flaws = append(news.Flaws, err)

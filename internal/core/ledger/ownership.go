@@ -12,14 +12,14 @@ type needsNoEntries struct{}
 
 func (needsNoEntries) want(*txn) {}
 
-// Found gives first tenures to cities that have none. For the others the
+// AddCities gives first tenures to cities that have none. For the others the
 // database knows better than the configuration.
-type Found struct {
+type AddCities struct {
 	needsNoEntries
 	Tenures []Tenure
 }
 
-func (c *Found) run(tx *txn) error {
+func (c *AddCities) run(tx *txn) error {
 	for _, t := range c.Tenures {
 		if _, known := tx.Tenures[t.City]; !known {
 			tx.learn(t)
@@ -28,28 +28,28 @@ func (c *Found) run(tx *txn) error {
 	return nil
 }
 
-// Learn adopts those of some tenures that are higher than the known ones.
-type Learn struct {
+// LearnTenures adopts those of some tenures that are higher than the known ones.
+type LearnTenures struct {
 	needsNoEntries
 	Tenures []Tenure
 }
 
-func (c *Learn) run(tx *txn) error {
+func (c *LearnTenures) run(tx *txn) error {
 	for _, t := range c.Tenures {
 		tx.learn(t)
 	}
 	return nil
 }
 
-// Freeze begins a handover: the city takes no writes for MaxFreeze at most.
-type Freeze struct {
+// FreezeCity begins a handover: the city takes no writes for MaxFreeze at most.
+type FreezeCity struct {
 	needsNoEntries
 	City string
 
-	Frozen Tenure // to pass to Cede or Thaw
+	Frozen Tenure // to pass to CedeCity or ThawCity
 }
 
-func (c *Freeze) run(tx *txn) error {
+func (c *FreezeCity) run(tx *txn) error {
 	if _, err := tx.fence(c.City, ""); err != nil {
 		return err
 	}
@@ -59,15 +59,15 @@ func (c *Freeze) run(tx *txn) error {
 	return nil
 }
 
-// stillFrozen reports whether no write has passed since a Freeze.
+// stillFrozen reports whether no write has passed since a FreezeCity.
 func (tx *txn) stillFrozen(frozen Tenure) bool {
 	t := tx.Tenures[frozen.City]
 	return t.Epoch == frozen.Epoch && t.FrozenUntil.Equal(frozen.FrozenUntil)
 }
 
-// Cede ends a handover, once the target holds all that the owner does. The new
+// CedeCity ends a handover, once the target holds all that the owner does. The new
 // tenure fences the region that logs it.
-type Cede struct {
+type CedeCity struct {
 	needsNoEntries
 	Frozen   Tenure
 	To       string
@@ -76,7 +76,7 @@ type Cede struct {
 	Result Tenure
 }
 
-func (c *Cede) run(tx *txn) error {
+func (c *CedeCity) run(tx *txn) error {
 	c.Result = Tenure{City: c.Frozen.City, Epoch: c.Frozen.Epoch.Next(c.ToNumber), Owner: c.To}
 	repeated := tx.Tenures[c.Result.City].Epoch == c.Result.Epoch
 	if !repeated && (!tx.stillFrozen(c.Frozen) || !tx.now.Before(c.Frozen.FrozenUntil)) {
@@ -86,13 +86,13 @@ func (c *Cede) run(tx *txn) error {
 	return nil
 }
 
-// Thaw calls a handover off before its freeze lapses.
-type Thaw struct {
+// ThawCity calls a handover off before its freeze lapses.
+type ThawCity struct {
 	needsNoEntries
 	Frozen Tenure
 }
 
-func (c *Thaw) run(tx *txn) error {
+func (c *ThawCity) run(tx *txn) error {
 	if t := c.Frozen; tx.stillFrozen(t) {
 		t.FrozenUntil = time.Time{}
 		tx.setTenure(t)
@@ -100,15 +100,15 @@ func (c *Thaw) run(tx *txn) error {
 	return nil
 }
 
-// Take is a failover: the region takes a city whether or not its owner knows.
-type Take struct {
+// TakeCity is a failover: the region takes a city whether or not its owner knows.
+type TakeCity struct {
 	needsNoEntries
 	City string
 
 	Result Tenure
 }
 
-func (c *Take) run(tx *txn) error {
+func (c *TakeCity) run(tx *txn) error {
 	if t := tx.Tenures[c.City]; t.Owner != tx.Name {
 		tx.learn(Tenure{City: c.City, Epoch: t.Epoch.Next(tx.Number), Owner: tx.Name, TakenFrom: t.Owner})
 	}

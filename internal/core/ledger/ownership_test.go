@@ -11,10 +11,10 @@ import (
 	"github.com/onecab/onecab/internal/core/ledger"
 )
 
-func (r *region) freeze(city string) (toWest *ledger.Cede) {
-	c := &ledger.Freeze{City: city}
+func (r *region) freeze(city string) (toWest *ledger.CedeCity) {
+	c := &ledger.FreezeCity{City: city}
 	r.do(c)
-	return &ledger.Cede{Frozen: c.Frozen, To: "west", ToNumber: 2}
+	return &ledger.CedeCity{Frozen: c.Frozen, To: "west", ToNumber: 2}
 }
 
 func TestHandover(t *testing.T) {
@@ -38,15 +38,15 @@ func TestHandover(t *testing.T) {
 }
 
 func TestALapsedFreezeCedesNothing(t *testing.T) {
-	for name, meanwhile := range map[string]func(*region, *ledger.Cede){
-		"time ran out":  func(east *region, _ *ledger.Cede) { east.clock = ledger.MaxFreeze },
-		"it was thawed": func(east *region, c *ledger.Cede) { east.do(&ledger.Thaw{Frozen: c.Frozen}) },
-		"a node with a faster clock wrote": func(east *region, _ *ledger.Cede) {
+	for name, meanwhile := range map[string]func(*region, *ledger.CedeCity){
+		"time ran out":  func(east *region, _ *ledger.CedeCity) { east.clock = ledger.MaxFreeze },
+		"it was thawed": func(east *region, c *ledger.CedeCity) { east.do(&ledger.ThawCity{Frozen: c.Frozen}) },
+		"a node with a faster clock wrote": func(east *region, _ *ledger.CedeCity) {
 			east.clock = ledger.MaxFreeze
 			east.book("ayr", "r1", "k")
 			east.clock = time.Second
 		},
-		"a node with a faster clock froze it anew": func(east *region, _ *ledger.Cede) {
+		"a node with a faster clock froze it anew": func(east *region, _ *ledger.CedeCity) {
 			east.clock = ledger.MaxFreeze
 			east.freeze("ayr")
 			east.clock = time.Second
@@ -67,7 +67,7 @@ func TestTheFenceHoldsWithinABatch(t *testing.T) {
 	east, _, _ := regions(t)
 	before := &ledger.Book{Order: order("ayr", "r1", "k")}
 	errs := east.batch(before,
-		&ledger.Learn{Tenures: []ledger.Tenure{{City: "ayr", Epoch: 202, Owner: "west"}}},
+		&ledger.LearnTenures{Tenures: []ledger.Tenure{{City: "ayr", Epoch: 202, Owner: "west"}}},
 		&ledger.Book{Order: order("ayr", "r2", "k")})
 	require.NoError(t, errs[0])
 	assert.True(t, ledger.Fenced(errs[2]))
@@ -76,13 +76,13 @@ func TestTheFenceHoldsWithinABatch(t *testing.T) {
 
 func TestTheDatabaseKnowsBetterThanTheConfiguration(t *testing.T) {
 	east, _, _ := regions(t)
-	east.do(&ledger.Found{Tenures: []ledger.Tenure{{City: "ayr", Epoch: 103, Owner: "north"}, {City: "deal", Epoch: 101, Owner: "east"}}})
+	east.do(&ledger.AddCities{Tenures: []ledger.Tenure{{City: "ayr", Epoch: 103, Owner: "north"}, {City: "deal", Epoch: 101, Owner: "east"}}})
 	assert.Equal(t, []string{"ayr", "deal"}, east.Tenures.OwnedBy("east"))
 }
 
 func TestAFailoverReachesTheOldOwnerThroughAThirdRegion(t *testing.T) {
 	east, west, north := regions(t)
-	west.do(&ledger.Take{City: "ayr"})
+	west.do(&ledger.TakeCity{City: "ayr"})
 	north.hear(west)
 	east.hear(north)
 	assert.True(t, ledger.Fenced(east.try(&ledger.Book{Order: order("ayr", "r1", "k")})))

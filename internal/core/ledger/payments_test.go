@@ -48,7 +48,7 @@ func TestAHoldThatLandsAfterACancelIsDueToBeVoided(t *testing.T) {
 
 func TestARefusalOfOneCardIsNotRecordedAgainstAnother(t *testing.T) {
 	east, west, _ := regions(t)
-	west.do(&ledger.Take{City: "ayr"})
+	west.do(&ledger.TakeCity{City: "ayr"})
 	east.bookByCard("visa")
 	asked := west.bookByCard("invalid")
 	settle(west, east)

@@ -86,7 +86,7 @@ func TestSilenceCountsFromTakingTheCity(t *testing.T) {
 	id := east.assign(east.book("ayr", "r1", "k"), "d1")
 	west.hear(east)
 	west.clock = time.Hour
-	west.do(&ledger.Take{City: "ayr"})
+	west.do(&ledger.TakeCity{City: "ayr"})
 	west.judge()
 
 	west.clock += west.Limits.PickupSilence - time.Second

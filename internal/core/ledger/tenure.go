@@ -113,8 +113,8 @@ func (tx *txn) fence(city, actor string) (booking.Stamp, error) {
 		if tx.now.Before(t.FrozenUntil) {
 			return booking.Stamp{}, &FrozenError{t}
 		}
-		// Thawing for good keeps a node with a slower clock from ceding the city
-		// without this write.
+		// The lapsed freeze is removed. A node whose clock is slower could otherwise still
+		// complete the handover, without this write.
 		t.FrozenUntil = time.Time{}
 		tx.setTenure(t)
 	}
@@ -154,7 +154,7 @@ func (tx *txn) learn(t Tenure) {
 }
 
 // heal closes the splits that end with a region's knowing of a tenure.
-func (tx *txn) heal(region string, known Tenure) {
+func (tx *txn) healSplits(region string, known Tenure) {
 	heals := func(s Split) bool { return s.Former == region && s.City == known.City && s.Epoch <= known.Epoch }
 	if !slices.ContainsFunc(tx.Splits, heals) {
 		return

@@ -34,7 +34,7 @@ func TestUnknownFieldsSurviveLogsPagesRivalsAndTheHeal(t *testing.T) {
 	east, west, north := regions(t)
 	id := east.book("ayr", "r1", "k")
 	west.hear(east)
-	west.do(&ledger.Take{City: "ayr"})
+	west.do(&ledger.TakeCity{City: "ayr"})
 	east.change(id, asNewerRelease("from east"))
 	west.change(id, asNewerRelease("from west"))
 

@@ -111,11 +111,11 @@ func (c *checker) committed(m commit) {
 		switch command := command.(type) {
 		case *ledger.Book:
 			c.bookAnswered(m, command, m.errs[i])
-		case *ledger.Freeze:
+		case *ledger.FreezeCity:
 			if m.errs[i] == nil {
 				c.frozenAt[command.City] = c.now
 			}
-		case *ledger.Cede:
+		case *ledger.CedeCity:
 			c.ceded(m, command, m.errs[i])
 		case *ledger.Judge:
 			for _, v := range command.Verdicts {

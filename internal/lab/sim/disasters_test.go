@@ -46,7 +46,7 @@ func (c *checker) lostLongAgo(id booking.ID) bool {
 }
 
 // ceded checks that a handover loses nothing: its target has all that the owner does.
-func (c *checker) ceded(m commit, cede *ledger.Cede, err error) {
+func (c *checker) ceded(m commit, cede *ledger.CedeCity, err error) {
 	city, to := cede.Frozen.City, c.regions[cede.ToNumber-1]
 	if errors.Is(err, ledger.ErrFreezeLapsed) {
 		c.reached["lapsed freeze"]++

@@ -34,7 +34,8 @@ func TestItBites(t *testing.T) {
 		{"fetch before a handover", "mesh/ownership/handover.go", "_, err = m.Replicator.Fetch(ctx, owner, false); err != nil", "false", `\[handover\]`},
 		{"check for gaps before a handover", "mesh/ownership/handover.go", "len(gaps) > 0", "false", `\[handover\]`},
 		{"tenures before pages", "mesh/replication/fetch.go", "!maps.Equal(sent, now.Tenures)", "!maps.Equal(sent, sent)", `\[fence\]`},
-		{"relay of a lost tail", "mesh/replication/splits.go", "len(state.Tenures.OwnedBy(region)) == 0", "false", `\[agreement\]`},
+		{"relay of a lost tail", "mesh/replication/gaps.go", "len(state.Tenures.OwnedBy(region)) == 0", "false", `\[agreement\]`},
+		{"end of a broken fetch", "mesh/replication/gaps.go", "&ledger.AbandonFetch{From: p.Name}", "&ledger.AdoptCursors{From: p.Name}", `\[(agreement|P6)\]`},
 		{"fetch in a recovery", "mesh/ownership/recover.go", "m.Replicator.Fetch(ctx, p, true)", "m.Replicator.Fetch(ctx, p, false)", `\[(P6|agreement)\]`},
 	} {
 		t.Run(mutant.name, func(t *testing.T) {

@@ -32,6 +32,7 @@ type node struct {
 
 	queue  []*submission
 	queued signal
+	orders int // an operator's, under way
 	paying int // payment steps under way
 }
 
@@ -101,7 +102,7 @@ func (n *node) run() {
 		Report:       func() *onecabv1.Node { return report },
 		LogRetention: 7 * day,
 	})
-	for err == nil && l.FoundCities(ctx) != nil {
+	for err == nil && l.AddCities(ctx) != nil {
 		n.sleep(ms)
 	}
 	if err != nil {
@@ -146,7 +147,7 @@ func (n *node) crash() {
 
 // Commit runs a command in the node's next batch.
 func (n *node) Commit(ctx context.Context, c ledger.Command) error {
-	if _, ceding := c.(*ledger.Cede); ceding && n.oneIn(6) {
+	if _, ceding := c.(*ledger.CedeCity); ceding && n.oneIn(6) {
 		n.sleep(n.between(ledger.MaxFreeze-second, ledger.MaxFreeze+second)) // this task alone is held up
 	}
 	return n.submit(ctx, []ledger.Command{c})[0]

@@ -14,10 +14,12 @@ func (r *region) operate(order func(context.Context, *node)) (ended func() bool)
 	if n == nil {
 		return func() bool { return true }
 	}
+	n.orders++
 	n.Go(func() {
 		ctx, cancel := n.WithTimeout(context.Background(), 30*second)
 		defer cancel()
 		order(ctx, n)
+		n.orders--
 		done = true
 	})
 	return func() bool { return done || !n.serving }

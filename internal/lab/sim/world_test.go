@@ -159,6 +159,10 @@ func (w *world) restless() string {
 			}
 		}
 		switch {
+		case slices.ContainsFunc(r.nodes, func(n *node) bool { return n.orders > 0 }):
+			return r.name + " is carrying out an order"
+		case slices.ContainsFunc(regionNames, func(from string) bool { return !r.db.Fetching[from].IsZero() }):
+			return r.name + " has not finished a fetch"
 		case len(r.db.Unsettled(r.name)) > 0:
 			return r.name + " has bookings to judge"
 		case slices.ContainsFunc(r.db.Splits, func(s ledger.Split) bool { return !w.regions[slices.Index(regionNames, s.Former)].lost }):

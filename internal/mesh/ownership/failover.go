@@ -37,7 +37,7 @@ func (m *Mover) Failover(ctx context.Context, city string, known ledger.Tenure) 
 	if _, err := m.Mesh.Number(); err != nil {
 		return t, &RefusedError{err}
 	}
-	take := &ledger.Take{City: city}
+	take := &ledger.TakeCity{City: city}
 	if err := m.DB.Ledger.Commit(ctx, take); err != nil {
 		return t, err
 	}

@@ -27,15 +27,15 @@ func (m *Mover) HandOver(ctx context.Context, city string, to *peer.Peer) (ledge
 	// From here on the caller's going away must not leave the city waiting.
 	ctx, cancel := m.Scheduler.WithTimeout(context.WithoutCancel(ctx), 2*ledger.MaxFreeze)
 	defer cancel()
-	freeze := &ledger.Freeze{City: city}
+	freeze := &ledger.FreezeCity{City: city}
 	if err := m.DB.Ledger.Commit(ctx, freeze); err != nil {
 		return ledger.Tenure{}, err
 	}
 	number, err := m.askToPrepare(ctx, to, freeze.Frozen.FrozenUntil.Sub(m.DB.Ledger.Now()))
 	if err != nil {
-		return ledger.Tenure{}, errors.Join(err, m.DB.Ledger.Commit(ctx, &ledger.Thaw{Frozen: freeze.Frozen}))
+		return ledger.Tenure{}, errors.Join(err, m.DB.Ledger.Commit(ctx, &ledger.ThawCity{Frozen: freeze.Frozen}))
 	}
-	cede := &ledger.Cede{Frozen: freeze.Frozen, To: to.Name, ToNumber: number}
+	cede := &ledger.CedeCity{Frozen: freeze.Frozen, To: to.Name, ToNumber: number}
 	if err := m.DB.Ledger.Commit(ctx, cede); errors.Is(err, ledger.ErrFreezeLapsed) {
 		return ledger.Tenure{}, &RefusedError{err}
 	} else if err != nil {

@@ -44,7 +44,7 @@ func (m *Mesh) Learn(ctx context.Context, tenures ...ledger.Tenure) error {
 	}
 	err := m.Ready()
 	if err == nil {
-		err = m.db.Ledger.Commit(ctx, &ledger.Learn{Tenures: news})
+		err = m.db.Ledger.Commit(ctx, &ledger.LearnTenures{Tenures: news})
 	}
 	if err == nil {
 		err = m.db.Ledger.RefreshTenures(ctx) // in case another node stored them first

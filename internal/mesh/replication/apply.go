@@ -43,19 +43,19 @@ func (r *Replicator) apply(ctx context.Context, d decoded) error {
 	// The records are taken as a fetch of everything would be, and not kept to pass on.
 	for _, record := range d.records {
 		news := ledger.ReadNews(record.Payload)
-		if _, err := r.absorb(ctx, ledger.Absorb{From: record.Region, Record: fmt.Sprintf("%s/%d", record.Region, record.At.Position), News: news}); err != nil {
+		if _, err := r.applyPage(ctx, ledger.ApplyPage{From: record.Region, Record: fmt.Sprintf("%s/%d", record.Region, record.At.Position), News: news}); err != nil {
 			return err
 		}
-		if err := r.commit(ctx, &ledger.Adopt{From: record.Region, Cursors: ledger.Cursors{record.Region: record.At}, Tenures: news.Tenures, Partial: true}); err != nil {
+		if err := r.commit(ctx, &ledger.AdoptCursors{From: record.Region, Cursors: ledger.Cursors{record.Region: record.At}, Tenures: news.Tenures, Partial: true}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// absorb stores news, and returns how many of its versions were fresh. A version that
+// applyPage stores news, and returns how many of its versions were fresh. A version that
 // the database refuses is skipped with an alarm, so that it blocks no other.
-func (r *Replicator) absorb(ctx context.Context, whole ledger.Absorb) (fresh int, err error) {
+func (r *Replicator) applyPage(ctx context.Context, whole ledger.ApplyPage) (fresh int, err error) {
 	// Item 0 is all but the versions, as tenures must not come after their writes.
 	errs := batch.Bisect(1+len(whole.News.Versions), ledger.ErrBadData, func(from, to int) error {
 		part := whole

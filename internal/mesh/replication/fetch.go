@@ -39,11 +39,11 @@ func (r *Replicator) Fetch(ctx context.Context, p *peer.Peer, everything bool) (
 		switch {
 		case len(m.GetPage()) > 0:
 			news := ledger.ReadNews(m.GetPage())
-			n, err := r.absorb(ctx, ledger.Absorb{From: p.Name, News: news})
+			n, err := r.applyPage(ctx, ledger.ApplyPage{From: p.Name, News: news})
 			fresh, tenures = fresh+n, news.Tenures // the last page has those that go with the cursors
 			return err
 		case len(m.GetCursors()) > 0:
-			return r.commit(ctx, &ledger.Adopt{From: p.Name, Cursors: ledger.CursorsFromWire(m.GetCursors()), Tenures: tenures})
+			return r.commit(ctx, &ledger.AdoptCursors{From: p.Name, Cursors: ledger.CursorsFromWire(m.GetCursors()), Tenures: tenures})
 		default:
 			return r.apply(ctx, decode(m.GetRecords()))
 		}

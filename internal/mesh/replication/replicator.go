@@ -57,7 +57,7 @@ func (r *Replicator) Lead(ctx context.Context, retention time.Duration) {
 	tasks := sched.NewGroup(r.scheduler)
 	defer tasks.Wait()
 	tasks.Go(func() { r.mesh.Each(func(p *peer.Peer) { r.follow(ctx, p) }) })
-	tasks.Go(func() { r.watchSplits(ctx) })
+	tasks.Go(func() { r.fillGaps(ctx) })
 	for sched.Sleep(ctx, r.scheduler, min(trimEvery, retention)) == nil {
 		if err := r.db.Logs.TrimLog(ctx, r.db.Ledger.Now().Add(-retention)); err != nil && ctx.Err() == nil {
 			slog.Warn("could not trim the log", "error", err)

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { testdb.Main(m) }
 
 var (
 	cities = []string{"ayr", "bath"}
-	found  = &ledger.Found{Tenures: []ledger.Tenure{{City: "ayr", Epoch: 101, Owner: "east"}, {City: "bath", Epoch: 102, Owner: "west"}}}
+	found  = &ledger.AddCities{Tenures: []ledger.Tenure{{City: "ayr", Epoch: 101, Owner: "east"}, {City: "bath", Epoch: 102, Owner: "west"}}}
 )
 
 // backend is a region's database on a clock that the test moves.

@@ -19,7 +19,7 @@ func TestACommitIsObservedAndAnnouncedBeforeItsCallerHears(t *testing.T) {
 		var observed int
 		db.Ledger.Observe(func(c *ledger.Changes) { observed += len(c.Updates) })
 		waiting, routes := db.hub.Watch(wake.Waiting("ayr")), db.hub.Watch(wake.Routes)
-		errs := db.Ledger.CommitAll(t.Context(), []ledger.Command{book("bath", "ann", "1"), book("ayr", "bob", "1"), &ledger.Take{City: "bath"}})
+		errs := db.Ledger.CommitAll(t.Context(), []ledger.Command{book("bath", "ann", "1"), book("ayr", "bob", "1"), &ledger.TakeCity{City: "bath"}})
 		assert.True(t, ledger.Fenced(errs[0]))
 		assert.Equal(t, []error{nil, nil}, errs[1:])
 		assert.Equal(t, 1, observed)

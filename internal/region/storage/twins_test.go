@@ -54,7 +54,7 @@ func (h history) next(db, peer backend) func() ledger.Command {
 	open := slices.Concat(must(db.Queues.Due(h.ctx, owned, far, 100)), must(db.Queues.PaymentsDue(h.ctx, allPayments(far, 100))))
 	switch n := h.IntN(20); {
 	case n == 0:
-		return func() ledger.Command { return &ledger.Take{City: city} }
+		return func() ledger.Command { return &ledger.TakeCity{City: city} }
 	case n < 3:
 		records := must(peer.Logs.Records(h.ctx, peer.Ledger.Region(), must(db.Logs.Cursor(h.ctx, peer.Ledger.Region()))))
 		return func() ledger.Command { return ledger.NewApply(records) }

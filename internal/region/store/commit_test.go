@@ -20,7 +20,7 @@ func twoNodes(t *testing.T) (first, second *Store) {
 	t.Helper()
 	url := testdb.Postgres(t)
 	first, second = node(t, url), node(t, url)
-	do(t, first, foundCities)
+	do(t, first, addCities)
 	do(t, first, book("ayr", "ann", "1"))
 	return first, second
 }
@@ -85,9 +85,9 @@ func TestASplitCanBeginAndHealInOneBatch(t *testing.T) {
 		require.NoError(t, err)
 		return state.Splits
 	}
-	do(t, other, &ledger.Learn{Tenures: taken}, &ledger.Adopt{From: "west", Tenures: taken[:1]})
+	do(t, other, &ledger.LearnTenures{Tenures: taken}, &ledger.AdoptCursors{From: "west", Tenures: taken[:1]})
 	require.Len(t, open(), 1)
-	do(t, s, &ledger.Adopt{From: "west", Tenures: taken[1:]})
+	do(t, s, &ledger.AdoptCursors{From: "west", Tenures: taken[1:]})
 	require.Empty(t, open())
 }
 
@@ -96,8 +96,8 @@ func TestEveryWriteChangesTheStamp(t *testing.T) {
 	s, _ := twoNodes(t)
 	seen := map[int64]bool{}
 	for _, c := range []ledger.Command{
-		book("ayr", "bob", "1"), &ledger.Expire{ID: book("ayr", "bob", "1").Order.ID}, &ledger.Freeze{City: "bath"},
-		&ledger.Absorb{From: "west"}, &ledger.Adopt{From: "west", Cursors: ledger.Cursors{"west": {Position: 1}}, Partial: true}, ayrLost,
+		book("ayr", "bob", "1"), &ledger.Expire{ID: book("ayr", "bob", "1").Order.ID}, &ledger.FreezeCity{City: "bath"},
+		&ledger.ApplyPage{From: "west"}, &ledger.AdoptCursors{From: "west", Cursors: ledger.Cursors{"west": {Position: 1}}, Partial: true}, ayrLost,
 	} {
 		do(t, s, c)
 		var stamp int64
@@ -118,7 +118,7 @@ func TestNodesThatTakeTurnsActAsOneLedger(t *testing.T) {
 		require.NoError(rt, model.Store(changes))
 		require.Equal(rt, fmt.Sprint(want), fmt.Sprint(try(t, s, commands()...)))
 	}
-	commit(t, nodes[0], func() []ledger.Command { return []ledger.Command{foundCities} })
+	commit(t, nodes[0], func() []ledger.Command { return []ledger.Command{addCities} })
 
 	var story int
 	rapid.Check(t, func(rt *rapid.T) {
@@ -177,8 +177,8 @@ func drawCommand(t *rapid.T, story int, model *memstore.DB, ids *[]booking.ID) f
 
 func TestAFetchThatEndedOnAnotherNodeHoldsNothingBack(t *testing.T) {
 	fetcher, other := twoNodes(t)
-	do(t, fetcher, &ledger.Absorb{From: "west"})
+	do(t, fetcher, &ledger.ApplyPage{From: "west"})
 	require.ErrorIs(t, try(t, fetcher, &ledger.Judge{})[0], ledger.ErrMidReplay)
-	do(t, other, &ledger.Adopt{From: "west"})
+	do(t, other, &ledger.AdoptCursors{From: "west"})
 	do(t, fetcher, &ledger.Judge{})
 }

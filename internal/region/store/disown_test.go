@@ -46,7 +46,7 @@ func inEveryState(t *testing.T, s *Store) {
 
 func TestGivingACityUpStoresWhatTheLedgerWouldInEveryState(t *testing.T) {
 	s := node(t, testdb.Postgres(t))
-	do(t, s, foundCities, book("bath", "bystander", "1"))
+	do(t, s, addCities, book("bath", "bystander", "1"))
 	inEveryState(t, s)
 	exec(t, s, `UPDATE bookings SET (contested, unsettled) = (true, true) WHERE rider = 'bob'`)
 	entries, err := s.Bookings.List(t.Context(), Filter{City: "ayr"}, 100)

@@ -16,10 +16,10 @@ import (
 func TestMain(m *testing.M) { testdb.Main(m) }
 
 var (
-	cities      = []string{"ayr", "bath"}
-	foundCities = &ledger.Found{Tenures: []ledger.Tenure{{City: "ayr", Epoch: 101, Owner: "east"}, {City: "bath", Epoch: 101, Owner: "east"}}}
-	ayrLost     = &ledger.Learn{Tenures: []ledger.Tenure{{City: "ayr", Epoch: 202, Owner: "west"}}}
-	callOff     = ledger.Cancel(booking.Cancellation{Reason: booking.ByRider}, false)
+	cities    = []string{"ayr", "bath"}
+	addCities = &ledger.AddCities{Tenures: []ledger.Tenure{{City: "ayr", Epoch: 101, Owner: "east"}, {City: "bath", Epoch: 101, Owner: "east"}}}
+	ayrLost   = &ledger.LearnTenures{Tenures: []ledger.Tenure{{City: "ayr", Epoch: 202, Owner: "west"}}}
+	callOff   = ledger.Cancel(booking.Cancellation{Reason: booking.ByRider}, false)
 )
 
 func east() *ledger.Region {

@@ -56,7 +56,7 @@ func everyRead(t *testing.T, open booking.ID) map[string]func(*Store) error {
 		"giving a city up": func(s *Store) error {
 			epoch := s.Ledger.Tenures()["bath"].Epoch + 200
 			return errors.Join(try(t, s, book("bath", rand.Text(), "key"),
-				&ledger.Learn{Tenures: []ledger.Tenure{{City: "bath", Epoch: epoch - 99, Owner: "west"}, {City: "bath", Epoch: epoch, Owner: "east"}}})...)
+				&ledger.LearnTenures{Tenures: []ledger.Tenure{{City: "bath", Epoch: epoch - 99, Owner: "west"}, {City: "bath", Epoch: epoch, Owner: "east"}}})...)
 		},
 	}
 	for name, f := range map[string]Filter{
@@ -88,7 +88,7 @@ func pagesRead(t *testing.T, conn *pgx.Conn) (pages int64) {
 func TestNoReadGrowsWithTheFinishedBookings(t *testing.T) {
 	url := testdb.Postgres(t)
 	s, done, open := node(t, url), book("ayr", "ann", "done"), book("ayr", "ann", "open")
-	do(t, s, foundCities, done, &ledger.Change{ID: done.Order.ID, Step: callOff}, open)
+	do(t, s, addCities, done, &ledger.Change{ID: done.Order.ID, Step: callOff}, open)
 	s.Close()
 	conn, err := pgx.Connect(t.Context(), url)
 	require.NoError(t, err)

@@ -74,9 +74,9 @@ func New(ctx context.Context, c Config) (*Loops, error) {
 	return l, nil
 }
 
-// FoundCities gives the topology's new cities their first tenures. Call it before Run.
-func (l *Loops) FoundCities(ctx context.Context) error {
-	if err := l.config.DB.Ledger.Commit(ctx, &ledger.Found{Tenures: l.config.Topology.FirstTenures()}); err != nil {
+// AddCities gives the topology's new cities their first tenures. Call it before Run.
+func (l *Loops) AddCities(ctx context.Context) error {
+	if err := l.config.DB.Ledger.Commit(ctx, &ledger.AddCities{Tenures: l.config.Topology.FirstTenures()}); err != nil {
 		return err
 	}
 	return l.config.DB.Ledger.RefreshTenures(ctx) // in case another node stored them first

@@ -95,7 +95,7 @@ func Run(ctx context.Context, c config.Node, ready func()) error {
 	defer stopCore()
 	workers.Go(func() { n.store.Run(core) })
 	workers.Go(func() { n.health.Run(core) })
-	if err := n.loops.FoundCities(ctx); err != nil {
+	if err := n.loops.AddCities(ctx); err != nil {
 		return err
 	}
 	workers.Go(func() { n.keys.Run(core) })

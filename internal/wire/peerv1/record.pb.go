@@ -366,11 +366,13 @@ func (x *Tenure) GetTakenFrom() string {
 type Payload struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Encoded Versions, so that an unreadable one spoils no other.
-	Versions      [][]byte             `protobuf:"bytes,1,rep,name=versions,proto3" json:"versions,omitempty"`
-	Tenures       []*Tenure            `protobuf:"bytes,2,rep,name=tenures,proto3" json:"tenures,omitempty"`
-	Conflicts     []*onecabv1.Conflict `protobuf:"bytes,3,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Versions  [][]byte             `protobuf:"bytes,1,rep,name=versions,proto3" json:"versions,omitempty"`
+	Tenures   []*Tenure            `protobuf:"bytes,2,rep,name=tenures,proto3" json:"tenures,omitempty"`
+	Conflicts []*onecabv1.Conflict `protobuf:"bytes,3,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	// The writer holds versions that are in no log, so readers are to fetch everything.
+	FetchEverything bool `protobuf:"varint,4,opt,name=fetch_everything,json=fetchEverything,proto3" json:"fetch_everything,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Payload) Reset() {
@@ -422,6 +424,13 @@ func (x *Payload) GetConflicts() []*onecabv1.Conflict {
 		return x.Conflicts
 	}
 	return nil
+}
+
+func (x *Payload) GetFetchEverything() bool {
+	if x != nil {
+		return x.FetchEverything
+	}
+	return false
 }
 
 // Names one record of a region's log.
@@ -804,11 +813,12 @@ const file_onecab_peer_v1_record_proto_rawDesc = "" +
 	"\x05epoch\x18\x02 \x01(\x05R\x05epoch\x12\x14\n" +
 	"\x05owner\x18\x03 \x01(\tR\x05owner\x12\x1d\n" +
 	"\n" +
-	"taken_from\x18\x04 \x01(\tR\ttakenFrom\"\x8a\x01\n" +
+	"taken_from\x18\x04 \x01(\tR\ttakenFrom\"\xb5\x01\n" +
 	"\aPayload\x12\x1a\n" +
 	"\bversions\x18\x01 \x03(\fR\bversions\x120\n" +
 	"\atenures\x18\x02 \x03(\v2\x16.onecab.peer.v1.TenureR\atenures\x121\n" +
-	"\tconflicts\x18\x03 \x03(\v2\x13.onecab.v1.ConflictR\tconflicts\"p\n" +
+	"\tconflicts\x18\x03 \x03(\v2\x13.onecab.v1.ConflictR\tconflicts\x12)\n" +
+	"\x10fetch_everything\x18\x04 \x01(\bR\x0ffetchEverything\"p\n" +
 	"\x06Cursor\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\tR\x06region\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x05R\vincarnation\x12\x1a\n" +

@@ -1,0 +1,107 @@
+package ledger
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// pageTimeout is how long after its last page a fetch counts as broken off.
+const pageTimeout = 10 * time.Second
+
+// ApplyPage takes in one page of all that a peer holds.
+type ApplyPage struct {
+	From string
+	News News
+	// Record names the log record that the news came in, if it came in no page.
+	Record string
+
+	Fresh int // versions that the region did not have
+}
+
+func (c *ApplyPage) want(tx *txn) { tx.wantNews(c.News) }
+
+func (c *ApplyPage) run(tx *txn) error {
+	if c.Record == "" {
+		tx.fetchUntil(c.From, tx.now.Add(pageTimeout))
+	}
+	c.Fresh = tx.applyNews(c.News, cmp.Or(c.Record, c.From), nil)
+	return nil
+}
+
+// AdoptCursors follows the last ApplyPage. The region now holds all that the peer did, so
+// it may take over the peer's cursors.
+type AdoptCursors struct {
+	needsNoEntries
+	From    string
+	Cursors Cursors
+	Tenures []Tenure // those that the peer knew when it took the cursors
+	// Partial says that no fetch of everything ends here.
+	Partial bool
+}
+
+func (c *AdoptCursors) run(tx *txn) error {
+	if !c.Partial {
+		tx.fetchUntil(c.From, time.Time{})
+	}
+	for region, theirs := range c.Cursors {
+		if region != tx.Name && theirs.Compare(tx.Cursors[region]) > 0 {
+			tx.moveCursor(region, theirs)
+		}
+	}
+	for _, t := range c.Tenures {
+		tx.healSplits(c.From, t)
+	}
+	return nil
+}
+
+// AbandonFetch gives up a fetch of everything from a region that may never return. The
+// pages that came hold versions that are in no log, so it asks the peers to fetch
+// everything from this region.
+type AbandonFetch struct {
+	needsNoEntries
+	From string
+}
+
+func (c *AbandonFetch) run(tx *txn) error {
+	if tx.Fetching.BrokeOff(c.From, tx.now) {
+		tx.fetchUntil(c.From, time.Time{})
+		tx.outbox.payload.FetchEverything = true
+		tx.logged(1)
+	}
+	return nil
+}
+
+func (tx *txn) fetchUntil(peer string, t time.Time) {
+	tx.Fetching, tx.changes.Fetching = tx.Fetching.with(peer, t), tx.changes.Fetching.with(peer, t)
+}
+
+func (tx *txn) isFetching() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(tx.Fetching)), tx.now.Before)
+}
+
+func (tx *txn) hasUnfinishedFetch() bool {
+	for peer, until := range tx.Fetching {
+		if peer != tx.Name && !until.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
+// Fetches says until when the fetch of everything from each peer counts as under way.
+// The time is zero once a fetch has finished.
+type Fetches map[string]time.Time
+
+// BrokeOff reports whether a fetch from a peer is neither finished nor under way.
+func (f Fetches) BrokeOff(peer string, now time.Time) bool {
+	return !f[peer].IsZero() && !now.Before(f[peer])
+}
+
+func (f Fetches) with(peer string, until time.Time) Fetches {
+	changed := Fetches{}
+	maps.Copy(changed, f)
+	changed[peer] = until
+	return changed
+}

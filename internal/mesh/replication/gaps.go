@@ -1,0 +1,76 @@
+package replication
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+
+	"github.com/onecab/onecab/internal/base/sched"
+	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/mesh/peer"
+	"github.com/onecab/onecab/internal/wire/peerv1"
+)
+
+// fillGaps fetches what following the peers' logs will never bring.
+func (r *Replicator) fillGaps(ctx context.Context) {
+	for sched.Sleep(ctx, r.scheduler, peer.Pulse) == nil {
+		state, err := r.db.Logs.State(ctx)
+		if err != nil {
+			continue
+		}
+		for _, p := range r.mesh.Peers {
+			err := r.finishFetch(ctx, p, state)
+			if p.Reachable() {
+				err = cmp.Or(err, r.relayLostTails(ctx, p, state), r.closeSkippedSplits(ctx, p, state))
+			}
+			if err != nil && ctx.Err() == nil {
+				slog.Warn("could not catch up with a peer", "peer", p.Name, "error", err)
+			}
+		}
+	}
+}
+
+// mayBeLost reports whether the others go on without an unreachable region, so that it
+// need never return: it has lost a city by failover, or owns none.
+func (r *Replicator) mayBeLost(region string, state ledger.State) bool {
+	return region != r.db.Ledger.Region() && !r.mesh.Peer(region).Reachable() &&
+		(slices.ContainsFunc(state.Splits, func(s ledger.Split) bool { return s.Former == region }) || len(state.Tenures.OwnedBy(region)) == 0)
+}
+
+// finishFetch sees to a fetch of everything that broke off.
+func (r *Replicator) finishFetch(ctx context.Context, p *peer.Peer, state ledger.State) (err error) {
+	switch {
+	case !state.Fetching.BrokeOff(p.Name, r.db.Ledger.Now()):
+	case p.Reachable():
+		_, err = r.Fetch(ctx, p, true)
+	case r.mayBeLost(p.Name, state):
+		err = r.commit(ctx, &ledger.AbandonFetch{From: p.Name})
+	}
+	return err
+}
+
+// relayLostTails fetches from a peer that has more of a lost region's log. A booking that
+// ended in the tail of that log would otherwise look active here for good.
+func (r *Replicator) relayLostTails(ctx context.Context, p *peer.Peer, state ledger.State) (err error) {
+	if slices.ContainsFunc(p.Status().Report.GetCursors(), func(theirs *peerv1.Cursor) bool {
+		return ledger.CursorFromWire(theirs).Compare(state.Cursors[theirs.GetRegion()]) > 0 && r.mayBeLost(theirs.GetRegion(), state)
+	}) {
+		_, err = r.Fetch(ctx, p, false)
+	}
+	return err
+}
+
+// closeSkippedSplits heals the splits of a former owner whose record of the
+// failover was never read here, because a third region's fetch led past it. That
+// the owner knew, before a head that is applied here, proves as much.
+func (r *Replicator) closeSkippedSplits(ctx context.Context, former *peer.Peer, state ledger.State) error {
+	known := ledger.TenuresFromWire(former.Status().Report.GetTenures())
+	over := func(s ledger.Split) bool {
+		return s.Former == former.Name && slices.ContainsFunc(known, func(t ledger.Tenure) bool { return t.City == s.City && t.Epoch >= s.Epoch })
+	}
+	if !slices.ContainsFunc(state.Splits, over) || r.isDiverged(former) || len(r.CatchUp(ctx, former.Name)) > 0 {
+		return nil
+	}
+	return r.commit(ctx, &ledger.AdoptCursors{From: former.Name, Tenures: known, Partial: true})
+}
