@@ -51,7 +51,8 @@ func (c *checker) ceded(m commit, cede *ledger.CedeCity, err error) {
 	if errors.Is(err, ledger.ErrFreezeLapsed) {
 		c.reached["lapsed freeze"]++
 	}
-	if err != nil || m.Tenures[city].Owner != to.name || to.restoredAt >= c.frozenAt[city] {
+	// The target may have taken the city by force meanwhile, or have been restored.
+	if t := m.Tenures[city]; err != nil || t.Owner != to.name || t.TakenFrom != "" || to.restoredAt >= c.frozenAt[city] {
 		return
 	}
 	for _, b := range m.find(func(e *ledger.Entry) bool { return e.Booking.ID.City == city }) {

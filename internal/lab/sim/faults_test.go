@@ -10,6 +10,9 @@ import (
 func (w *world) storm(last bool) {
 	faults := []func(){w.delay, w.backlog, w.skew, w.trim, w.handOver}
 	severity := w.IntN(4)
+	if severity == 0 {
+		w.backlogEverywhere()
+	}
 	if severity >= 1 {
 		faults = append(faults, w.cut, w.isolate, w.mend, w.crash, w.revive, w.pause)
 	}
@@ -18,8 +21,8 @@ func (w *world) storm(last bool) {
 	}
 	// One disaster at most strikes, some time after the backups.
 	disaster := pick(w.loop, []func(){w.restore, w.loseRedis, w.loseRedis, w.loseRedis})
-	if last && w.oneIn(4) {
-		disaster = w.loseRegion
+	if last && w.oneIn(3) {
+		disaster = pick(w.loop, []func(){func() { w.lose(pick(w.loop, w.regions)) }, func() { w.loseInMidFetch = true }})
 	}
 	for _, r := range w.regions {
 		r.backup = r.db.Backup()
@@ -72,6 +75,15 @@ func (w *world) backlog() {
 	r, backlog := w.anyRoute(), w.between(0, 900*ms)
 	w.links[r].backlog = backlog
 	w.tell("%s's streams reach %s %v late", r.from.name, r.to.name, backlog)
+}
+
+// backlogEverywhere leaves a barrier just enough time, and each region as stale as that allows.
+func (w *world) backlogEverywhere() {
+	backlog := w.between(250*ms, 400*ms)
+	for _, l := range w.links {
+		*l = link{backlog: backlog}
+	}
+	w.tell("all streams are %v late", backlog)
 }
 
 func (w *world) setCut(r route, cut bool) {
@@ -155,10 +167,15 @@ func (w *world) restore() {
 	*r.db, r.restoredAt, r.needsRecovery = *r.backup.Backup(), w.now, true
 	w.check.forgot(r)
 	r.startNodes()
+	if w.oneIn(2) { // an operator gives it a city too soon
+		w.spawn(func() {
+			w.sleep(w.between(0, 2*second))
+			w.orderHandover(pick(w.loop, cities), r)
+		})
+	}
 }
 
-func (w *world) loseRegion() {
-	r := pick(w.loop, w.regions)
+func (w *world) lose(r *region) {
 	r.crash()
 	w.tell("%s is lost for good", r.name)
 	w.reached["region lost for good"]++

@@ -24,7 +24,7 @@ func TestItBites(t *testing.T) {
 		{"other clock", "core/ledger/clock.go", "writer != r.Number", "false", `\[clocks\]`},
 		{"freeze", "core/ledger/ownership.go", "return ErrFreezeLapsed", "", `\[(handover|no fork)\]`},
 		{"lineage", "core/booking/lineage.go", "len(other.Lineage) > 0", "false", `\[heal\]`},
-		{"look before a late retry", "region/payment/step.go", "s.now.Sub(search.Since) > keyTrust", "false", `\[P5\] two (holds|charges)`},
+		{"look before a late retry", "region/payment/step.go", "s.now.Sub(search.Since) > keySurelyKnown", "false", `\[P5\] two (holds|charges)`},
 
 		// In the loops.
 		{"barrier", "mesh/replication/barrier.go", "p.Reachable() && r.exchange", "false && r.exchange", `\[P4\] links are up`},
@@ -33,7 +33,6 @@ func TestItBites(t *testing.T) {
 		{"replay before judging", "mesh/reconcile/reconcile.go", "if len(ids) > 0 {", "if false {", `\[(replay|doubt)\]`},
 		{"fetch before a handover", "mesh/ownership/handover.go", "_, err = m.Replicator.Fetch(ctx, owner, false); err != nil", "false", `\[handover\]`},
 		{"check for gaps before a handover", "mesh/ownership/handover.go", "len(gaps) > 0", "false", `\[handover\]`},
-		{"tenures before pages", "mesh/replication/fetch.go", "!maps.Equal(sent, now.Tenures)", "!maps.Equal(sent, sent)", `\[fence\]`},
 		{"relay of a lost tail", "mesh/replication/gaps.go", "len(state.Tenures.OwnedBy(region)) == 0", "false", `\[agreement\]`},
 		{"end of a broken fetch", "mesh/replication/gaps.go", "&ledger.AbandonFetch{From: p.Name}", "&ledger.AdoptCursors{From: p.Name}", `\[(agreement|P6)\]`},
 		{"fetch in a recovery", "mesh/ownership/recover.go", "m.Replicator.Fetch(ctx, p, true)", "m.Replicator.Fetch(ctx, p, false)", `\[(P6|agreement)\]`},

@@ -13,6 +13,7 @@ import (
 
 	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/config/topology"
+	"github.com/onecab/onecab/internal/core/ledger"
 	"github.com/onecab/onecab/internal/mesh/peer"
 	"github.com/onecab/onecab/internal/trust/auth"
 	"github.com/onecab/onecab/internal/wire/peerv1"
@@ -175,6 +176,11 @@ func (c *connection) Fetch(ctx context.Context, req *peerv1.FetchRequest, _ ...g
 			c.reached["fetch of everything"]++
 		} else if records := m.GetRecords(); len(records) > 0 && records[0].GetAt().GetRegion() != c.to.name {
 			c.reached["relay"]++
+		}
+		if c.loseInMidFetch && len(ledger.ReadNews(m.GetPage()).Versions) > 0 && c.oneIn(2) {
+			c.loseInMidFetch = false
+			c.reached["region lost in mid-fetch"]++
+			c.spawn(func() { c.lose(c.to) })
 		}
 		c.sleep(c.between(0, 20*ms))
 		if c.stormy && c.oneIn(15) {

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"slices"
 
 	"github.com/onecab/onecab/internal/core/ledger"
 )
@@ -25,10 +24,13 @@ func (r *region) operate(order func(context.Context, *node)) (ended func() bool)
 	return func() bool { return done || !n.serving }
 }
 
-func (w *world) handOver() {
-	city := pick(w.loop, cities)
+func (w *world) handOver() { w.orderHandover(pick(w.loop, cities), pick(w.loop, w.regions)) }
+
+func (w *world) orderHandover(city string, to *region) {
 	owner := w.ownerOf(city, pick(w.loop, w.living()))
-	to := pick(w.loop, slices.DeleteFunc(slices.Clone(w.regions), func(r *region) bool { return r == owner }))
+	if to == owner {
+		to = pick(w.loop, owner.peers)
+	}
 	owner.operate(func(ctx context.Context, n *node) {
 		w.tell("%s is to hand %s to %s", owner.name, city, to.name)
 		_, err := n.loops.Mover.HandOver(ctx, city, n.loops.Mesh.Peer(to.name))

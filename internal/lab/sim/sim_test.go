@@ -29,7 +29,7 @@ const (
 // defaultSchedules allows for the race detector, which makes each ten times slower.
 func defaultSchedules() uint64 {
 	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		return 100
+		return 150
 	}
 	return 1000
 }
@@ -39,7 +39,7 @@ var situations = []string{
 	booking.ForkRule.String(), booking.RiderRule.String(), booking.DriverRule.String(), "verdict for an operator",
 	"handover", "lapsed freeze", "failover", "fenced at once", "fenced write", "one-way cut", "crash", "fetch of everything",
 	"relay", "fetch broken off", "booking in doubt", "booking that yields",
-	"restore", "region lost for good", "write lost with its region", "stale claim taken over", "resumed ride", "cab under P4", "cab while cut off",
+	"restore", "region lost for good", "region lost in mid-fetch", "write lost with its region", "stale claim taken over", "resumed ride", "cab under P4", "cab while cut off",
 	"batch of several", "batch committed twice", "lost reply", "replayed key",
 	"payment in a split brain", "payment step cut off before its record", "call that lands late", "500 after acting",
 	"replayed payment", "key mismatch", "lapsed hold", "charge with no hold", "captured fee",

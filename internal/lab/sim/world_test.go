@@ -53,12 +53,13 @@ var layout = sync.OnceValue(func() *topology.Topology {
 // world is one schedule: the regions, the network between them and the checker.
 type world struct {
 	*loop
-	regions []*region
-	links   map[route]*link
-	check   *checker
-	bank    *bank
-	stormy  bool // faults strike, and riders and drivers call
-	steady  bool // clocks differ, but none steps
+	regions        []*region
+	links          map[route]*link
+	check          *checker
+	bank           *bank
+	stormy         bool // faults strike, and riders and drivers call
+	loseInMidFetch bool // the next region to send a page of everything is lost for good
+	steady         bool // clocks differ, but none steps
 
 	probeRider string // while a cut-off region is probed
 
@@ -131,6 +132,7 @@ func (w *world) settle() {
 	if !w.await(60*second, func() bool { return w.repair() && w.restless() == "" }) {
 		w.violate("agreement", "the regions did not come to rest: %s", cmp.Or(w.restless(), "a repair keeps failing"))
 	}
+	w.loseInMidFetch = false
 	w.check.healed()
 }
 
@@ -148,10 +150,14 @@ func (w *world) atRest() bool { return w.restless() == "" }
 // is applied everywhere, every split that can heal has, and nothing awaits a verdict.
 func (w *world) restless() string {
 	for _, r := range w.living() {
-		for _, peer := range r.peers {
-			if slices.ContainsFunc(r.nodes, func(n *node) bool { return !n.serving || !n.loops.Mesh.Peer(peer.name).Reachable() }) {
-				return r.name + " does not reach " + peer.name
+		for _, other := range w.regions {
+			// What a lost region sent may arrive for as long as it counts as reachable.
+			wrong := func(n *node) bool { return !n.serving || n.loops.Mesh.Peer(other.name).Reachable() == other.lost }
+			if other != r && slices.ContainsFunc(r.nodes, wrong) {
+				return r.name + " has yet to notice how " + other.name + " is"
 			}
+		}
+		for _, peer := range r.peers {
 			for _, author := range regionNames {
 				if r.db.Cursors[author] != peer.db.Cursors[author] {
 					return r.name + " and " + peer.name + " differ on the log of " + author
