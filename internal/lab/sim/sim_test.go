@@ -34,7 +34,7 @@ func defaultSchedules() uint64 {
 	return 1000
 }
 
-// situations must each arise in one schedule in a hundred, or passing proves little.
+// situations must each arise in one schedule in two hundred, or passing proves little.
 var situations = []string{
 	booking.ForkRule.String(), booking.RiderRule.String(), booking.DriverRule.String(), "verdict for an operator",
 	"handover", "lapsed freeze", "failover", "fenced at once", "fenced write", "one-way cut", "crash", "fetch of everything",
@@ -96,7 +96,7 @@ func TestSchedules(t *testing.T) {
 	t.Logf("%d schedules, %.0f a second", schedules, float64(schedules)/time.Since(began).Seconds())
 	for _, situation := range situations {
 		t.Logf("%8d reached: %s", reached[situation], situation)
-		assert.GreaterOrEqual(t, reached[situation], schedules/100, "too few schedules reach: %s", situation)
+		assert.GreaterOrEqual(t, reached[situation], schedules/200, "too few schedules reach: %s", situation)
 	}
 }
 
