@@ -47,7 +47,7 @@ type Booking struct {
 	Fingerprint Fingerprint
 	Vector      Vector
 	Lineage     Lineage
-	Base        int32 // of the revision
+	Base        int32 // what the revision counts up from
 
 	Created      time.Time
 	CreatedEpoch Epoch
@@ -66,10 +66,12 @@ type Booking struct {
 
 	FinalFare    *onecabv1.Money
 	Cancellation Cancellation
-	// CancelledFrom is the revision that a caller cancelled, by which a repeat is known.
+	// CancelledFrom is the revision that a caller cancelled, so that a retry of that cancel is
+	// recognised.
 	CancelledFrom int32
 	Payment       *onecabv1.Payment // nil if the ride is paid elsewhere
-	// LostCard is the other card of a request that lost a fork before its hold was decided.
+	// LostCard is the card of a request that lost a fork while its hold was pending. It is
+	// kept so that the hold can still be found.
 	LostCard *onecabv1.Card
 
 	// Trace joins the offers and payment steps to the trace of the BookRide, if it had one.

@@ -62,7 +62,7 @@ func (b *Booking) cancel(s Stamp, c Cancellation) *Booking {
 	n.State, n.Cancellation = Cancelled, c
 	if _, ok := n.StandingOffer(); ok {
 		n.endTurn(Withdrawn, s)
-	} else if n.Driver() != "" { // the release keeps this time through later writes, such as a void
+	} else if n.Driver() != "" { // Releases reports this time, which later writes leave alone
 		n.Turns = slices.Clone(n.Turns)
 		n.Turns[len(n.Turns)-1].Time = s.Time
 	}

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// Shifted returns b as it reads on a clock that is ahead of its writer's by so much.
-// It is still the same version, and not for storing.
+// Shifted returns b as it reads on a clock that is ahead of its writer's by the given
+// duration. It is still the same version, and not for storing.
 func (b *Booking) Shifted(ahead time.Duration) *Booking {
 	if ahead == 0 || b.State != Matching {
 		return b
@@ -20,15 +20,15 @@ func (b *Booking) Shifted(ahead time.Duration) *Booking {
 	return &n
 }
 
-// Retime moves b's deadlines to the clock of a new owner, which is ahead of its
-// writer's by so much and has had the city since a time. A ride keeps the time that
-// it had left, be that none.
+// Retime moves b's deadlines to the clock of a new owner. That clock is ahead of the writer's
+// by ahead, and since is when the owner got the city. A ride keeps the time that it had left,
+// even if that is none.
 func (b *Booking) Retime(s Stamp, ahead time.Duration, since time.Time) *Booking {
 	switch changed := b.Change.Time.Add(ahead); {
 	case b.State == Matching:
 		return b.Shifted(ahead).next(ChangeRetimed, s)
 	case b.IsCab() && Latest(changed, b.Change.Time).After(since):
-		// Silence counts from the last change, if that came after the city did.
+		// Silence counts from the last change, if that came after the city moved.
 		s.Time = earliest(s.Time, changed)
 		return b.next(ChangeRetimed, s)
 	default:

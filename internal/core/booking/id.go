@@ -20,7 +20,7 @@ var digestText = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadd
 
 // NewID derives the ID of the booking that rider makes in city under key.
 func NewID(city, rider, key string) ID {
-	// A rider ID holds no NUL, so no two pairs run together alike.
+	// A rider ID holds no NUL, so different pairs never join into the same text.
 	sum := sha256.Sum256([]byte(rider + "\x00" + key))
 	return ID{city, Digest(sum[:len(Digest{})])}
 }

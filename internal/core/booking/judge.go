@@ -5,13 +5,13 @@ import (
 	"slices"
 )
 
-// JudgeRider decides among one rider's active bookings. It acts only on those
-// for which stamp, the right to write a city, says yes. Beside the verdicts it
-// returns the new versions of winners that inherited a loser's seniority.
+// JudgeRider decides among one rider's active bookings. It changes only those in cities that
+// the region may write, for which stamp returns true. Beside the verdicts it returns the new
+// versions of winners that inherited a loser's seniority.
 func JudgeRider(active []*Booking, stamp func(city string) (Stamp, bool)) (verdicts []Verdict, heirs []*Booking) {
-	// A city's champion inherits only when its owner says so. Here a booking that
-	// has ended there may still look active, and would lend its seniority to one that
-	// the owner then judges without it: each of two bookings could lose to the other.
+	// Of another region's city only the best booking is kept, with no inherited seniority
+	// until its owner writes that. A booking that has ended there may still look active here.
+	// If it lent its seniority here but not there, two bookings could each lose to the other.
 	all := active
 	active = slices.DeleteFunc(slices.Clone(all), func(b *Booking) bool {
 		_, ours := stamp(b.ID.City)
@@ -67,9 +67,9 @@ func (b *Booking) loseCab(s Stamp, limits Limits, winner *Booking, why string) V
 	}
 }
 
-// Yield decides against b, which may have ended in a log that cannot be had, and
-// for a booking of the same rider or driver that is known to stand. Beside the
-// verdict it returns the winner, which inherits as a city's champion does.
+// Yield decides against b, which may have ended in a log that cannot be had, and for a booking
+// of the same rider or driver that is known to stand. Beside the verdict it returns the
+// winner, which takes over b's seniority if they share a rider and b's is earlier.
 func (b *Booking) Yield(s Stamp, limits Limits, winner *Booking, winners Stamp) (Verdict, *Booking) {
 	why := fmt.Sprintf("%s wins because the other may have ended in a region that cannot be heard.", winner.ID)
 	if b.Rider() != winner.Rider() {

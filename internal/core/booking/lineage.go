@@ -31,7 +31,8 @@ func (b *Booking) Supersedes(other *Booking) bool {
 	case len(b.Lineage) >= int(b.Vector.Sum()) && len(other.Lineage) > 0:
 		return slices.Contains(b.Lineage, other.Lineage[len(other.Lineage)-1])
 	}
-	// Format 1 has no lineage. A fork then shows only if b lacks what no successor can.
+	// Nodes of format 1 write no lineage. A fork then shows only if b lacks something that
+	// every successor of other would keep: an accepted offer, or its finality.
 	forgotten := func(t Turn) bool { return t.wasAccepted() && !b.turn(t.Driver, t.OfferID).wasAccepted() }
 	return !slices.ContainsFunc(other.Turns, forgotten) && b.finality() >= other.finality()
 }

@@ -65,7 +65,7 @@ func withinCity(a, b *Booking) int {
 	return cmp.Or(begunFirst(a, b), cmp.Compare(a.CreatedEpoch, b.CreatedEpoch), acrossCities(a, b))
 }
 
-// acrossCities orders them where epochs, which belong to a city, say nothing.
+// acrossCities orders bookings of different cities, whose epochs cannot be compared.
 func acrossCities(a, b *Booking) int {
 	return cmp.Or(begunFirst(a, b), a.Seniority.Compare(b.Seniority), byID(a, b))
 }

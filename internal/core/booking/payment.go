@@ -77,8 +77,8 @@ func (b *Booking) awaitsHold() bool {
 	return b.Payment.GetState() == HoldRequested && b.Request.GetCard() != nil
 }
 
-// Paid records the provider's answer to a step that was taken in the state from.
-// If the payment has moved on since, the answer is stale and changes nothing.
+// Paid records the provider's answer to a step. from is the payment's state when the step
+// began. If the payment has moved on since, the answer is stale and changes nothing.
 func (b *Booking) Paid(s Stamp, from PaymentState, to *onecabv1.Payment) *Booking {
 	if b.Payment.GetState() != from || to.GetState() == from {
 		return b

@@ -4,10 +4,10 @@ package booking
 // new owner cannot know how much the old one wrote, so it starts above all that
 // the old one can have: revision 202008 is the eighth write, under epoch 202.
 const (
-	// revisionsPerEpoch is over twice what a ride with maxTurns offers writes.
+	// revisionsPerEpoch is over twice the number of writes in a ride with maxTurns offers.
 	revisionsPerEpoch = 1000
-	// lastRankedEpoch, some 21,000 moves of one city, leaves an int32 room to count.
-	// Later epochs share its base.
+	// lastRankedEpoch is the last epoch with a base of its own, so that a revision fits an
+	// int32. It takes some 21,000 moves of one city to reach. Later epochs share its base.
 	lastRankedEpoch Epoch = 2_100_000
 	maxBase               = int32(lastRankedEpoch) * revisionsPerEpoch
 )
@@ -31,8 +31,8 @@ func (e Epoch) base() int32 {
 // and across a fork it is higher on the side of the later tenure.
 func (b *Booking) Revision() int32 { return b.Base + b.Vector.Sum() }
 
-// StoredSum returns the sum of the vector as it is stored. Every release reads a
-// version's the same, so it is what a row's compare-and-set goes by.
+// StoredSum returns the sum of the vector as it is stored. Every release computes the same sum
+// for a version, so a row's compare-and-set uses it.
 func (b *Booking) StoredSum() int32 { return min(b.Base, maxPadding) + b.Vector.Sum() }
 
 // padding returns the base as writes.

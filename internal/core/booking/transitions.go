@@ -108,8 +108,8 @@ func (b *Booking) Complete(s Stamp, driver string, fare *onecabv1.Money) (*Booki
 // MayResume reports whether b is under review only because its driver was silent.
 func (b *Booking) MayResume() bool { return b.State == UnderReview && !b.Silenced.IsZero() }
 
-// Resume puts the ride of a silent driver who has returned in trip again, given
-// when its rider last booked. A rider who has booked since is not in this cab.
+// Resume puts a ride back in trip when its silent driver returns. lastBooked is when the rider
+// last booked: one who has booked since the review began is not in this cab.
 func (b *Booking) Resume(s Stamp, driver string, lastBooked time.Time) *Booking {
 	if !b.MayResume() || driver != b.Driver() || lastBooked.After(b.Silenced) {
 		return b
@@ -203,7 +203,7 @@ func (b *Booking) checkCurrency(field string, amount *onecabv1.Money) error {
 	return nil
 }
 
-// sameAmount takes no amount for zero, in any currency.
+// sameAmount compares two amounts. Nil equals zero, and zeros are equal in any currency.
 func sameAmount(a, b *onecabv1.Money) bool {
 	return a.GetAmountMinor() == b.GetAmountMinor() && (a.GetAmountMinor() == 0 || a.GetCurrencyCode() == b.GetCurrencyCode())
 }

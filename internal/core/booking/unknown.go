@@ -22,9 +22,9 @@ func (u unknownFields) addTo(m proto.Message) {
 	}
 }
 
-// over returns u, preceded by those of other's fields that u lacks. Nothing tells a
-// list from a single value here, so this leaves the choice to protobuf: a release that
-// knows a field reads both sides' items of a list, and u's value of anything else.
+// over returns u, preceded by those of other's fields that u lacks. An unknown field may be a
+// list or a single value, and protobuf's decoding suits both: a release that knows a field
+// reads both sides' items of a list, and u's value of anything else.
 func (u unknownFields) over(other unknownFields) unknownFields {
 	own := u.split()
 	missing := slices.DeleteFunc(other.split(), func(field string) bool { return slices.Contains(own, field) })
@@ -39,7 +39,7 @@ func (u unknownFields) split() (fields []string) {
 	return fields
 }
 
-// replacing returns a payment that takes another's place, with that one's unknown fields.
+// replacing returns payment with the unknown fields of the one that it replaces added.
 func replacing(payment, replaced *onecabv1.Payment) *onecabv1.Payment {
 	if payment == nil || unknownOf(replaced)+unknownOf(replaced.GetHeld()) == "" {
 		return payment

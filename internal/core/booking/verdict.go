@@ -93,7 +93,7 @@ func disputesPrice(winner, loser *Booking) bool {
 func (b *Booking) withReleaseFrom(other *Booking, s Stamp, limits Limits) *Booking {
 	mine := b.last()
 	theirs := other.turn(mine.Driver, mine.OfferID)
-	// A cancellation that will not stand has released its driver all the same.
+	// A cancellation that loses the merge has still told its driver that the ride is off.
 	if theirs.Outcome == Accepted && other.progress() < progressMatching {
 		theirs.Outcome, theirs.Time = Overruled, other.Change.Time
 	}

@@ -48,7 +48,7 @@ func (c *Apply) run(tx *txn) error {
 			tx.healSplits(r.Region, t)
 		}
 		if c.news[i].FetchEverything && tx.Fetching[r.Region].IsZero() {
-			tx.fetchUntil(r.Region, tx.now) // as if one had broken off, so that it is taken up
+			tx.fetchUntil(r.Region, tx.now) // marks a fetch as broken off, so that replication starts one
 		}
 		tx.append(r)
 	}

@@ -14,7 +14,7 @@ const pageTimeout = 10 * time.Second
 type ApplyPage struct {
 	From string
 	News News
-	// Record names the log record that the news came in, if it came in no page.
+	// Record is set if the news came in a log record instead of a page, and names that record.
 	Record string
 
 	Fresh int // versions that the region did not have
@@ -37,7 +37,7 @@ type AdoptCursors struct {
 	From    string
 	Cursors Cursors
 	Tenures []Tenure // those that the peer knew when it took the cursors
-	// Partial says that no fetch of everything ends here.
+	// Partial is set when the command does not end a fetch of everything.
 	Partial bool
 }
 

@@ -14,13 +14,13 @@ const maxDoubt = 15 * time.Second
 // ErrMidReplay means that a log is still being replayed, so it is too early to judge.
 var ErrMidReplay = errors.New("a peer's log is in the middle of a replay")
 
-// Horizon is what a region has heard from each peer, after it found some bookings
-// unsettled and before it judges them.
+// Horizon says how far each peer's log must be applied before judging. It is taken after the
+// unsettled bookings were found, so it is no older than they are.
 type Horizon struct {
 	// Heads are what peers reported. Their logs must be applied that far.
 	Heads Cursors
-	// Silent are the numbers of the other peers. What is held of their logs may stop
-	// anywhere, however it came: by a stream that broke, a relay or a page.
+	// Silent are the numbers of the other peers. This region's copy of their logs may stop at
+	// any point, whether it came by a stream, a relay or a page.
 	Silent []int32
 }
 
@@ -53,8 +53,9 @@ func (h Horizon) restsOnSilentLog(tx *txn, s *slot) bool {
 	})
 }
 
-// mayHaveEndedBeforeRestore reports whether a restored region's fetch broke off after it brought
-// back a booking that the region made later than s, and would not have while s stood.
+// mayHaveEndedBeforeRestore reports whether s may have ended in writes that a restore lost.
+// The sign is that an unfinished fetch has brought back a later booking of the same rider,
+// which this region would not have made while s was active.
 func (tx *txn) mayHaveEndedBeforeRestore(s *slot) bool {
 	return tx.hasUnfinishedFetch() && slices.ContainsFunc(tx.neighbours(s), func(other *slot) bool {
 		b := other.Booking

@@ -23,12 +23,12 @@ type Waits map[booking.ID]time.Time
 type Judge struct {
 	IDs     []booking.ID
 	Horizon Horizon
-	// Waited is the Waiting of the reconciler's last round.
+	// Waited is what the reconciler's last round returned in Waiting.
 	Waited Waits
 
 	Verdicts []booking.Verdict
 	Waiting  Waits
-	Settled  int // of IDs
+	Settled  int // how many of IDs need no more judging
 }
 
 func (c *Judge) want(tx *txn) {
@@ -145,9 +145,10 @@ func (j *judging) merge(s *slot, stamp booking.Stamp) {
 	tx.write(s, s.Booking.Expire(stamp, limits, tx.now))
 }
 
-// yield has an overdue booking give way to the region's others, which cannot all be
-// admitted. If it did go on elsewhere, the merge will bring it back; a wrong verdict
-// against them would be final.
+// yield makes an overdue booking lose to the region's other bookings of its rider or driver,
+// since only one can be admitted. That is the safe side: if the overdue ride did go on
+// elsewhere, the merge brings it back, while a wrong verdict against the others would be
+// final.
 func (j *judging) yield(s *slot) {
 	tx := j.tx
 	for {
@@ -192,9 +193,9 @@ func (j *judging) certain(slots []*slot) []*slot {
 	return slices.DeleteFunc(slots, func(s *slot) bool { return j.Horizon.doubts(j.tx, s) && !slices.Contains(j.overdue, s) })
 }
 
-// asMerged returns the bookings that will match once other regions have merged
-// their forks, as they will then stand. Nothing may lose to one side of a fork
-// whose other side is known to have ended the ride.
+// asMerged returns the bookings as they will stand once their owners have merged their forks,
+// leaving out those that then fail match. Nothing may lose to one side of a fork whose other
+// side is known to have ended the ride.
 func (tx *txn) asMerged(slots []*slot, match func(*booking.Booking) bool) (bookings []*booking.Booking) {
 	for _, s := range slots {
 		b := s.Booking
@@ -224,7 +225,8 @@ func (tx *txn) mayJudge(city string) (booking.Stamp, bool) {
 // admit brings a judged entry inside the unique indexes.
 func (j *judging) admit(s *slot) {
 	tx, others := j.tx, j.tx.neighbours(s)
-	// An admitted booking that is frozen or in doubt was not judged, and may hold the place.
+	// An admitted booking that is frozen or in doubt was not judged, and may still occupy the
+	// unique index.
 	if slices.ContainsFunc(others, func(other *slot) bool { return other.Admitted }) {
 		if s.Admitted {
 			s.Entry = s.Disowned()
@@ -236,7 +238,8 @@ func (j *judging) admit(s *slot) {
 		stamp, _ := tx.mayJudge(s.Booking.ID.City)
 		tx.write(s, s.Booking.Prevail(stamp)) // the others' owners may be waiting for a version by this one
 	}
-	// It stays unsettled for as long as it might lose: nothing else need bring it up again.
+	// It stays unsettled while it might lose, since nothing else may bring it before the
+	// reconciler again.
 	contested := len(others) > 0 && tx.mightLose(s.Booking)
 	if contested && s.Contested && !s.dirty {
 		return

@@ -21,7 +21,7 @@ var (
 	ErrBadData = errors.New("a booking is damaged")
 )
 
-// Region is who is writing.
+// Region is the region that runs the commands.
 type Region struct {
 	Name   string
 	Number int32
@@ -37,8 +37,8 @@ type Region struct {
 
 func (r *Region) limits(id booking.ID) booking.Limits { return cmp.Or(r.CityLimits[id.City], r.Limits) }
 
-// Command is one request to change the region. It keeps its results in its own
-// fields, and must bear being run again after a failed commit.
+// Command is one request to change the region. It keeps its results in its own fields, and
+// must be safe to run again after a failed commit.
 type Command interface {
 	// want names the entries that run will read, so that one query can load them
 	// for a whole batch. It is only a hint. It is asked twice, the second time
@@ -72,8 +72,9 @@ type State struct {
 	Tenures Tenures
 	Cursors Cursors // the region's own head, and how far it has applied each peer
 	Splits  []Split // those that have not healed
-	// Fetching holds the reconciler back between the pages of a fetch of everything.
-	// They come in no useful order, and after a restore they end the region's own bookings.
+	// Fetching holds the reconciler back between the pages of a fetch of everything. The pages
+	// come in no useful order, and after a restore a later one may show that one of the
+	// region's own bookings has ended.
 	Fetching Fetches
 }
 
@@ -133,8 +134,8 @@ type Alarm struct{ Kind, Subject, Message string }
 // Changes is all that a batch did. It is stored whole or not at all.
 type Changes struct {
 	Time time.Time
-	// Lost are the cities that passed to another region. Their entries can be too many to
-	// hold in memory, so it is the store that does Disown to them, before it applies Updates.
+	// Lost are the cities that passed to another region. Their entries can be too many to hold
+	// in memory, so the store disowns them itself, before it applies Updates.
 	Lost      []string
 	Updates   []Update
 	Releases  []booking.Release

@@ -49,8 +49,9 @@ type Record struct {
 	Payload     []byte // an encoded peerv1.Payload
 }
 
-// Continuing returns those of some records, read in order from a log with a given
-// head, that follow a cursor with no gap; or why the log does not go on from there.
+// Continuing checks records that were read in order from a log with the given head. It returns
+// those that follow after with no gap, or ErrBehind or ErrDiverged if the log does not
+// continue from there.
 func Continuing(after, head Cursor, records []Record) ([]Record, error) {
 	for i, r := range records {
 		if r.At.Position != after.Position+1+int64(i) {

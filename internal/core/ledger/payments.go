@@ -32,12 +32,13 @@ func (c *Pay) run(tx *txn) error {
 	from, changed := c.Asked.Payment.GetState(), s.Booking.Revision() != c.Asked.Revision()
 	switch {
 	case changed && c.Result.GetProviderId() == "":
-		// An answer that names no intent holds only for what was asked, and a merge may
-		// have brought another card. The step stays due.
+		// An answer with no provider ID applies only to the version that was asked about, and
+		// a merge may since have brought another card. The step stays due.
 	case c.Result != nil:
 		tx.write(s, s.Booking.Paid(stamp, from, c.Result))
 	case !s.PayAt.IsZero():
-		// Waiting for a share of the time already spent backs off with no counter.
+		// The wait is a quarter of the time since the last write, so it grows without a count
+		// of attempts.
 		s.PayAt = tx.now.Add(min(max(tx.now.Sub(s.Booking.Change.Time)/4, minPaymentRetry), maxPaymentRetry))
 		tx.touch(s)
 	}

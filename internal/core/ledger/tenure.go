@@ -56,9 +56,9 @@ func (ts Tenures) Writable(region string, now time.Time) []string {
 	return slices.DeleteFunc(ts.OwnedBy(region), func(city string) bool { return now.Before(ts[city].FrozenUntil) })
 }
 
-// Split is the time after a failover in which the former owner may have writes
-// that this region has not seen. It heals when the former owner's own log shows
-// that it has learned of the failover, for the fence lets no write follow that.
+// Split is the time after a failover in which the former owner may have writes that this
+// region has not seen. It heals when the former owner's own log shows that it has learned of
+// the failover, because from then on its fence refuses the city's writes.
 type Split struct {
 	City          string
 	Epoch         booking.Epoch
@@ -153,7 +153,8 @@ func (tx *txn) learn(t Tenure) {
 	}
 }
 
-// heal closes the splits that end with a region's knowing of a tenure.
+// healSplits closes the splits in which region is the former owner, now that it is known to
+// have learned of the failover or a later tenure.
 func (tx *txn) healSplits(region string, known Tenure) {
 	heals := func(s Split) bool { return s.Former == region && s.City == known.City && s.Epoch <= known.Epoch }
 	if !slices.ContainsFunc(tx.Splits, heals) {

@@ -188,7 +188,7 @@ func (tx *txn) touch(s *slot) {
 	}
 }
 
-// write makes next, a version of this region's making, current and logs it.
+// write makes next, a version that this region made, the current one, and logs it.
 func (tx *txn) write(s *slot, next *booking.Booking) {
 	if next == s.Booking {
 		return

@@ -17,8 +17,8 @@ import (
 // UsualDecimals is how many decimals most currencies have.
 const UsualDecimals = 2
 
-// unusual holds the others. Package x/text/currency and browsers have the decimals
-// in everyday use, which for the rupiah and others are not ISO's.
+// unusual holds the others. The table is our own because x/text/currency and browsers give the
+// decimals in everyday use, which for the rupiah and others are not ISO's.
 var unusual = map[string]int{
 	"BIF": 0, "CLP": 0, "DJF": 0, "GNF": 0, "ISK": 0, "JPY": 0, "KMF": 0, "KRW": 0, "PYG": 0,
 	"RWF": 0, "UGX": 0, "UYI": 0, "VND": 0, "VUV": 0, "XAF": 0, "XOF": 0, "XPF": 0,

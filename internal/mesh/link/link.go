@@ -25,8 +25,8 @@ const pollEvery = 500 * time.Millisecond
 // Cut is a fault of the link to one peer.
 type Cut = storage.LinkCut
 
-// A side is the connections that the region opens, or those that the peer does. Its
-// value is the fault that drops it alone.
+// A side is one direction of a link: the connections that the region opens, or those that the
+// peer opens. Its value is the fault that drops only that side.
 type side onecabv1.LinkFault
 
 const (
@@ -65,7 +65,7 @@ func (c *Cuts) Refresh(ctx context.Context) error {
 	return nil
 }
 
-// Run keeps the cuts current until ctx ends. They end on time even if it cannot.
+// Run keeps the cuts current until ctx ends. A cut ends on time even if refreshing fails.
 func (c *Cuts) Run(ctx context.Context, hub *wake.Hub) {
 	changed := hub.Watch(wake.Links)
 	defer changed.Close()

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// inFlight is more reads or writes than gRPC's flow control lets be under way.
+	// inFlight exceeds the number of reads or writes that gRPC's flow control allows at once.
 	inFlight = 1 << 14
 	readSize = 64 << 10
 )
@@ -60,7 +60,7 @@ func (c *slowConn) Read(p []byte) (int, error) {
 	return 0, c.unread.err
 }
 
-// readAhead sends on a read that has been made, and all that follow it.
+// readAhead queues the result of a read that was already made, and then keeps reading.
 func (c *slowConn) readAhead(data []byte, err error) {
 	for buffer := make([]byte, readSize); c.send(c.incoming, data, err) && err == nil; {
 		var n int

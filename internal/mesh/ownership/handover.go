@@ -59,8 +59,8 @@ func (m *Mover) askToPrepare(ctx context.Context, to *peer.Peer, timeout time.Du
 	return res.GetRegionNumber(), nil
 }
 
-// gapAlarms mean that the region lacks writes that lie behind its cursors, which
-// no ordinary fetch brings.
+// gapAlarms mean that the region lacks writes that its cursors have already passed, so no
+// ordinary fetch brings them.
 var gapAlarms = []string{replication.AlarmRestored, replication.AlarmUnapplied, ledger.AlarmUnreadable}
 
 // Prepare is the target's part of a handover: it fetches all that the owner holds.

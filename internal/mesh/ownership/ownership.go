@@ -37,7 +37,8 @@ func (m *Mover) announce(ctx context.Context, what string, tenures ...ledger.Ten
 	for _, t := range tenures {
 		slog.Info(what, "city", t.City, "owner", t.Owner, "epoch", t.Epoch)
 	}
-	// A commit that was repeated, as its first try went unconfirmed, refreshes nothing.
+	// If the commit was a retry of one that went unconfirmed, it changed nothing and so did
+	// not refresh the node's tenures.
 	_ = m.DB.Ledger.RefreshTenures(ctx)
 	m.Mesh.Each(func(p *peer.Peer) { _ = p.Announce(ctx) })
 }

@@ -39,7 +39,7 @@ func (m *Mover) Recover(ctx context.Context, skipUnreachable bool) (recovered in
 	if err := m.DB.Ledger.Commit(ctx, &ledger.RenewEpochs{}); err != nil {
 		return 0, nil, err
 	}
-	// Those that still apply are raised again, by the fetch or by the reconciler.
+	// Alarms that still apply are raised again, by the fetch or by the reconciler.
 	if err := m.DB.Alarms.ClearAlarms(ctx, "", ledger.AlarmUnreadable, replication.AlarmUnapplied, reconcile.AlarmStuck, storage.AlarmDamaged); err != nil {
 		return 0, nil, err
 	}

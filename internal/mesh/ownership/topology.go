@@ -17,7 +17,8 @@ import (
 // region go to its nodes in turn, and they differ while they are restarted one by one.
 const nodesAsked = 16
 
-// requireCity refuses a region that would own a city and book no ride in it.
+// requireCity refuses a region whose topology lacks the city: it would own the city but could
+// book no ride in it.
 func requireCity(digests map[string]string, region, city string) error {
 	if _, has := digests[city]; !has {
 		return refuse("the topology of %s lacks %s: add the city, and restart all the region's nodes; nothing has changed", region, city)

@@ -12,7 +12,7 @@ import (
 	"github.com/onecab/onecab/pkg/api/onecabv1"
 )
 
-// TopologyDigest sums up what Alarms compares with the peers'.
+// TopologyDigest hashes the parts of the topology that Alarms compares with each peer's.
 func (m *Mesh) TopologyDigest() string {
 	sum := sha256.Sum256(fmt.Append(nil, m.numbers, m.digests)) // which prints maps in order
 	return fmt.Sprintf("%x", sum[:4])
@@ -31,7 +31,7 @@ func (m *Mesh) Alarms() (alarms []*onecabv1.Alarm) {
 			raise(health.AlarmTopology, p.Name, "its topology differs from this node's in "+strings.Join(differences, ", ")+"; give both the same file and restart their nodes")
 		}
 		ahead := s.ClockAhead
-		if _, skewed := health.Skew(ahead); !skewed && len(s.Nodes) > 0 { // a step that its region has yet to follow
+		if _, skewed := health.Skew(ahead); !skewed && len(s.Nodes) > 0 { // a step of its database's clock that its region still hides
 			ahead += time.Duration(s.Nodes[0].GetDatabaseClockOffsetSeconds() * float64(time.Second))
 		}
 		if skew, skewed := health.Skew(ahead); skewed {

@@ -152,8 +152,8 @@ func (m *Mesh) Formats() map[string]release.Format {
 	return formats
 }
 
-// ClockAhead returns how far this region's clock is ahead of the one with a number. Less
-// than a second, which a slow link cannot tell from none, is 0.
+// ClockAhead returns how far this region's clock is ahead of another region's. Under a second
+// counts as 0, since a slow link cannot measure so little.
 func (m *Mesh) ClockAhead(regionNumber int32) time.Duration {
 	for _, p := range m.Peers {
 		if p.Number == regionNumber && p.ClockAhead().Abs() >= time.Second {
@@ -163,8 +163,8 @@ func (m *Mesh) ClockAhead(regionNumber int32) time.Duration {
 	return 0
 }
 
-// Number returns the region's number for a new epoch. It fails if a peer knows
-// another region by it: the two could then write under one epoch.
+// Number returns the region's number for a new epoch. It fails if a peer's topology gives that
+// number to another region: the two could then write under one epoch.
 func (m *Mesh) Number() (int32, error) {
 	for _, p := range m.Peers {
 		for name, number := range p.Status().Report.GetRegionNumbers() {

@@ -1,5 +1,5 @@
-// Package peer keeps a node connected to the other regions, and knows which of
-// them are reachable. A real partition refuses nothing, so only silence tells.
+// Package peer keeps a node connected to the other regions, and knows which of them are
+// reachable. A real partition drops packets without an error, so only silence reveals it.
 package peer
 
 import (
@@ -21,7 +21,7 @@ import (
 const (
 	// Silence is how long a peer may go unheard before it counts as unreachable.
 	Silence = 2 * time.Second
-	// Pulse is the time between heartbeats.
+	// Pulse is the time between pings.
 	Pulse = 400 * time.Millisecond
 
 	redialPause = 100 * time.Millisecond

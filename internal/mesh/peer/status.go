@@ -11,10 +11,11 @@ import (
 )
 
 const (
-	// maxUnapplied bounds the heads that wait to be applied; lag beyond it is exact
-	// at its start, which is what matters.
+	// maxUnapplied bounds the reported heads that wait to be applied. Newer ones are dropped,
+	// since lag is measured from the oldest.
 	maxUnapplied = 4096
-	// callerMemory allows for a peer's node sharing its pings among this region's nodes.
+	// callerMemory is how long a peer's node is remembered after its last ping. It is long
+	// because that node spreads its pings over all this region's nodes.
 	callerMemory = 10 * time.Second
 )
 
@@ -69,7 +70,7 @@ func (p *Peer) Status() Status {
 	return s
 }
 
-// ClockAhead is that part of Status, for any region: 0 if it is no peer.
+// ClockAhead returns Status.ClockAhead, or 0 for a nil Peer.
 func (p *Peer) ClockAhead() time.Duration {
 	if p == nil {
 		return 0

@@ -12,13 +12,13 @@ const (
 	maxStrangers   = 100
 )
 
-// strangers is when each region that is no peer last called.
+// strangers records when each region that the topology does not name last called.
 type strangers struct {
 	mu      sync.Mutex
 	refused map[string]time.Time
 }
 
-// Refused notes that a region called which the topology does not name as a peer.
+// Refused notes a call from a region that the topology does not name as a peer.
 func (m *Mesh) Refused(name string) { m.strangers.add(name, m.scheduler.Now()) }
 
 // Strangers returns the regions that were refused in the last minute, in order.

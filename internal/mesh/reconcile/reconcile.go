@@ -75,7 +75,8 @@ type round struct {
 }
 
 func (r *Reconciler) round(ctx context.Context) (settled int, err error) {
-	// Find first, replay second: what is judged is then no newer than the heads.
+	// The bookings are found before the peers are asked for their heads, so that none is newer
+	// than the logs that it is judged against.
 	ids, err := r.DB.Queues.Unsettled(ctx, r.DB.Ledger.Tenures().Writable(r.DB.Ledger.Region(), r.DB.Ledger.Now()), perRound)
 	if err != nil {
 		return 0, err

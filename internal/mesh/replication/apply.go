@@ -40,7 +40,8 @@ func (r *Replicator) apply(ctx context.Context, d decoded) error {
 	if err := r.commit(ctx, d.command); !errors.Is(err, ledger.ErrBadData) {
 		return err
 	}
-	// The records are taken as a fetch of everything would be, and not kept to pass on.
+	// The database refused something. Applying each record as a page skips only the bad
+	// versions, but keeps no copy of the record to pass on.
 	for _, record := range d.records {
 		news := ledger.ReadNews(record.Payload)
 		if _, err := r.applyPage(ctx, ledger.ApplyPage{From: record.Region, Record: fmt.Sprintf("%s/%d", record.Region, record.At.Position), News: news}); err != nil {
@@ -56,7 +57,8 @@ func (r *Replicator) apply(ctx context.Context, d decoded) error {
 // applyPage stores news, and returns how many of its versions were fresh. A version that
 // the database refuses is skipped with an alarm, so that it blocks no other.
 func (r *Replicator) applyPage(ctx context.Context, whole ledger.ApplyPage) (fresh int, err error) {
-	// Item 0 is all but the versions, as tenures must not come after their writes.
+	// Item 0 is everything except the versions. It goes first, so that a tenure is stored
+	// before the writes made under it.
 	errs := batch.Bisect(1+len(whole.News.Versions), ledger.ErrBadData, func(from, to int) error {
 		part := whole
 		if from > 0 {

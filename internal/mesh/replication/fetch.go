@@ -20,8 +20,8 @@ import (
 // fetchSilence is generous: a fetch has no heartbeats, and reads cold pages.
 const fetchSilence = 10 * time.Second
 
-// Fetch applies what a peer holds from beyond our cursors, whoever wrote it, or
-// all that it holds. It returns how many versions were news, if it came to pages.
+// Fetch applies what a peer holds of any region's log beyond our cursors, or else everything
+// that it holds. fresh counts the new versions in pages, not those in log records.
 func (r *Replicator) Fetch(ctx context.Context, p *peer.Peer, everything bool) (fresh int, err error) {
 	client, err := p.Client()
 	if err != nil {
@@ -69,7 +69,8 @@ func (r *Replicator) ServeFetch(req *peerv1.FetchRequest, stream grpc.ServerStre
 	return r.sendEverything(stream, state)
 }
 
-// sendEverything ends with the state as it was before the first page was read.
+// sendEverything sends all bookings and verdicts in pages, and then the tenures and cursors
+// from before the first page was read.
 func (r *Replicator) sendEverything(stream grpc.ServerStreamingServer[peerv1.FetchResponse], before ledger.State) error {
 	ctx := stream.Context()
 	sendTenures := func(tenures ledger.Tenures) error {

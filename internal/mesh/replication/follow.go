@@ -18,8 +18,8 @@ import (
 	"github.com/onecab/onecab/internal/wire/peerv1"
 )
 
-// sendGap gathers a busy region's records. Sent one by one, each of its commits would
-// cost it a read for every peer, and every peer a commit.
+// sendGap is a pause that lets a busy region's records gather into one message. Otherwise each
+// commit would cost it a read for every peer, and every peer a commit.
 const sendGap = 10 * time.Millisecond
 
 // follow keeps one peer's log applied.
@@ -132,7 +132,8 @@ func (r *Replicator) ServeFollow(req *peerv1.FollowRequest, stream grpc.ServerSt
 	return ctx.Err()
 }
 
-// markRestored ignores failures: the witness asks again each second.
+// markRestored raises the alarm that the database was restored, because a peer, the witness,
+// has read records that it lacks. Failures are ignored: the peer asks again each second.
 func (r *Replicator) markRestored(ctx context.Context, witness string, read ledger.Cursor) {
 	self := r.db.Ledger.Region()
 	_ = r.db.Alarms.RaiseAlarm(ctx, ledger.Alarm{

@@ -38,7 +38,8 @@ func (r *Replicator) mayBeLost(region string, state ledger.State) bool {
 		(slices.ContainsFunc(state.Splits, func(s ledger.Split) bool { return s.Former == region }) || len(state.Tenures.OwnedBy(region)) == 0)
 }
 
-// finishFetch sees to a fetch of everything that broke off.
+// finishFetch repeats a fetch of everything that broke off, or abandons it if the peer may
+// never return.
 func (r *Replicator) finishFetch(ctx context.Context, p *peer.Peer, state ledger.State) (err error) {
 	switch {
 	case !state.Fetching.BrokeOff(p.Name, r.db.Ledger.Now()):
@@ -61,9 +62,9 @@ func (r *Replicator) relayLostTails(ctx context.Context, p *peer.Peer, state led
 	return err
 }
 
-// closeSkippedSplits heals the splits of a former owner whose record of the
-// failover was never read here, because a third region's fetch led past it. That
-// the owner knew, before a head that is applied here, proves as much.
+// closeSkippedSplits heals the splits that were missed because a fetch from a third region
+// moved our cursor past the former owner's record of the failover. It is enough that the
+// former owner reports the new tenure, and that its log is then applied up to its head.
 func (r *Replicator) closeSkippedSplits(ctx context.Context, former *peer.Peer, state ledger.State) error {
 	known := ledger.TenuresFromWire(former.Status().Report.GetTenures())
 	over := func(s ledger.Split) bool {

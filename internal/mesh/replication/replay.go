@@ -11,8 +11,9 @@ import (
 	"github.com/onecab/onecab/internal/mesh/peer"
 )
 
-// replayStall is how long a peer that answers pings may leave its log standing
-// before it counts as silent. It outlasts a change of the node that follows the log.
+// replayStall is how long a peer that answers pings may go without any of its log being
+// applied here before it counts as silent. It outlasts a change of the node that follows the
+// log.
 const replayStall = 5 * time.Second
 
 // Replay applies each peer's log up to the head that it reports now, for as long as

@@ -22,7 +22,7 @@ import (
 // The kinds of alarm.
 const (
 	AlarmDiverged  = "PEER_LOG_DIVERGED" // a peer's log has lost history
-	AlarmRestored  = "DATABASE_RESTORED" // the region's own has
+	AlarmRestored  = "DATABASE_RESTORED" // the region's own log has lost history
 	AlarmUnapplied = "UNAPPLIED_BOOKING" // the database refused a peer's version of a booking
 )
 

@@ -16,7 +16,8 @@ import (
 
 const (
 	sweepEvery = 200 * time.Millisecond
-	// outage is how long a region must have been down for its bookings to be suspect.
+	// outage is how long a region must have been down before it has to apply its deadlines
+	// ahead of speaking with peers.
 	outage = 5 * time.Second
 	// redisTimeout keeps a stalled Redis from looking like an outage of the region.
 	redisTimeout = time.Second
@@ -116,7 +117,7 @@ func (d *Deadlines) expiries(ctx context.Context, due []ledger.Entry, baselines 
 		sightings, err := d.fleet.Sightings(ctx, city, drivers[city]...)
 		for i, c := range cabs[city] {
 			if err != nil {
-				c.Heard = d.db.Ledger.Now() // the silence may be ours
+				c.Heard = d.db.Ledger.Now() // Redis failed, so the driver may not be silent
 			} else {
 				c.Heard = booking.Latest(c.Heard, sightings[i].Heard)
 			}

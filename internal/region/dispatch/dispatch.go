@@ -23,8 +23,8 @@ const (
 	// lookAgain covers for lost wake-ups, and for drivers who move into reach.
 	lookAgain  = 500 * time.Millisecond
 	pruneEvery = 30 * time.Second
-	// maxReleases bounds the backlog. One that is dropped costs a driver a wait for
-	// their next heartbeat.
+	// maxReleases bounds the queue of drivers to free. A driver who is dropped from it gets no
+	// offer until their next heartbeat.
 	maxReleases = 65536
 )
 
@@ -79,7 +79,8 @@ func (d *Dispatcher) noteReleases(changes *ledger.Changes) {
 		if before == nil || before.Engaged() == "" || before.Engaged() == u.After.Booking.Engaged() {
 			continue
 		}
-		// A city that has just left has its claims here still, and may come back to them.
+		// A city that has just moved away still has claims in this region's Redis, and may
+		// move back before they expire. After that there is nothing to free.
 		if t := d.db.Ledger.Tenures()[before.ID.City]; t.Owner != d.db.Ledger.Region() && d.db.Ledger.Now().Sub(t.Since) > d.fleet.ClaimLife() {
 			continue
 		}

@@ -47,7 +47,7 @@ func (m *matcher) run(ctx context.Context) {
 		switch {
 		case err != nil && !ledger.Fenced(err):
 			_ = sched.Sleep(ctx, m.scheduler, lookAgain)
-		case !r.driversLeft && err == nil: // new bookings change nothing, however many come
+		case !r.driversLeft && err == nil: // no driver is free, so new bookings need not wake it
 			_ = drivers.Wait(ctx, lookAgain)
 		default:
 			_ = sched.Sleep(ctx, m.scheduler, restFactor*r.fruitless)
@@ -177,9 +177,9 @@ func (r *round) offer(ctx context.Context, pool fleet.Pool, bookings []*booking.
 	return len(standing), again, cmp.Or(err, r.fleet.Release(context.WithoutCancel(ctx), releases), r.withdrawFromLeavers(ctx, standing))
 }
 
-// takeOverStaleClaims claims the drivers whom Redis has as claimed, and no booking holds.
-// Their release was lost, or a matcher died before its offer. If one is still at work
-// after all, the ledger refuses the second offer.
+// takeOverStaleClaims claims the drivers whom Redis shows as claimed although no booking holds
+// them. Their release was lost, or a matcher died before its offer. If that matcher is still
+// running after all, the ledger refuses the second offer.
 func (r *round) takeOverStaleClaims(ctx context.Context, searches []fleet.Search, finds []fleet.Find) error {
 	var (
 		indexes []int
@@ -206,8 +206,8 @@ func (r *round) takeOverStaleClaims(ctx context.Context, searches []fleet.Search
 	return r.fleet.TakeOver(ctx, r.city, bookings)
 }
 
-// withdrawFromLeavers covers for drivers who left between their claim and its commit:
-// the report that said so found no offer to end.
+// withdrawFromLeavers withdraws the offers to drivers who left between the claim and the
+// commit. Their report of leaving came too early to find an offer to withdraw.
 func (r *round) withdrawFromLeavers(ctx context.Context, offers []*ledger.Offer) error {
 	drivers := make([]string, len(offers))
 	for i, o := range offers {

@@ -24,15 +24,17 @@ import (
 const AlarmFailing = "PAYMENT_PROVIDER_FAILING"
 
 const (
-	// stepTimeout covers a step's few calls, and their waits for room.
+	// stepTimeout covers a step's few calls, and their waits for the rate limit.
 	stepTimeout = 30 * time.Second
-	// slowestCall is the latency up to which the rate limit can be reached.
+	// slowestCall sizes the number of parallel steps: enough to reach the rate limit while
+	// calls take up to this long.
 	slowestCall = 2 * time.Second
 	maxParallel = 2048
 	lookAgain   = 250 * time.Millisecond
 	gather      = 10 * time.Millisecond
-	// overdue is the wait after which a rider's hold yields to those of newer ones. Were
-	// the oldest always first, under overload every hold would come as its ride gave up.
+	// overdue is how long a rider's hold may wait before newer ones go ahead of it. If the
+	// oldest always went first, under overload every hold would arrive just as its ride gave
+	// up.
 	overdue       = 30 * time.Second
 	failingStreak = 3
 	// throttleTolerance is how long a rate limit may refuse every step before that counts as failing.
@@ -88,7 +90,7 @@ func (w *Worker) Lead(ctx context.Context) {
 		slog.Warn("could not read which cities a provider serves", "error", err)
 	}
 
-	alarmed := true // by an earlier leader, perhaps
+	alarmed := true // an earlier lease holder may have left the alarm raised
 	for sched.Sleep(ctx, w.Hub.Scheduler(), gather) == nil {
 		alarmed = w.report(ctx, alarmed)
 		ready, err := w.next(ctx, spans)
@@ -104,8 +106,8 @@ func (w *Worker) Lead(ctx context.Context) {
 	}
 }
 
-// next marks some due bookings as busy, and returns them. Waiting riders have room of
-// their own, so that no backlog of captures and voids delays them, nor they that.
+// next marks some due bookings as busy, and returns them. Waiting riders' steps and the others
+// have separate limits, so that a backlog of one kind never delays the other.
 func (w *Worker) next(ctx context.Context, spans []storage.CitySpan) ([]*booking.Booking, error) {
 	now := w.DB.Ledger.Now()
 	parallel := int(min(max(w.CallsPerSecond*slowestCall.Seconds(), 1), maxParallel))
@@ -148,8 +150,9 @@ func (w *Worker) take(ctx context.Context, b *booking.Booking) {
 	cancel()
 	end(failure)
 	throttled, searching := errors.Is(failure, provider.ErrThrottled), errors.Is(failure, provider.ErrUnfinished)
-	// A step that is not recorded stays due, for this region or the next owner, and so
-	// keeps its place in line. The provider's pace is all the backing off that it needs.
+	// A step that is not recorded stays due, for this region or the next owner, and so keeps
+	// its place in line. The provider's client paces its calls, so such a step needs no other
+	// back-off.
 	keepsPlace := searching || throttled && riderWaits(b)
 	if !keepsPlace && w.DB.Ledger.Commit(ctx, &ledger.Pay{Asked: b, Result: result}) != nil {
 		_ = sched.Sleep(ctx, w.Hub.Scheduler(), lookAgain)
@@ -176,7 +179,7 @@ func (w *Worker) take(ctx context.Context, b *booking.Booking) {
 	w.Hub.NotifyHere(wake.Payments)
 }
 
-// report keeps the account's alarm true, and returns whether it is raised.
+// report raises or clears the account's alarm as needed, and returns whether it is raised.
 func (w *Worker) report(ctx context.Context, raised bool) bool {
 	w.mu.Lock()
 	failing, cause := w.failures >= failingStreak, w.cause

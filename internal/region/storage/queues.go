@@ -50,8 +50,8 @@ func (d DriverState) With(b *booking.Booking) DriverState {
 	return d
 }
 
-// WithRelease adds the driver's latest release, after the bookings. It no longer counts
-// if a merge has given the ride back.
+// WithRelease adds the driver's latest release, unless a merge has given that ride back to the
+// driver. Call it after With.
 func (d DriverState) WithRelease(r booking.Release) DriverState {
 	if d.Driving == nil || d.Driving.ID.String() != r.Booking {
 		d.Released = r

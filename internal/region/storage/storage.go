@@ -52,12 +52,12 @@ type Logs interface {
 	StateForPing(context.Context) (ledger.State, error)
 	// Cursor reads how far a region's log is applied here; for this region, its head.
 	Cursor(ctx context.Context, region string) (ledger.Cursor, error)
-	// Records reads on in a region's log: RecordsAtOnce at most, and none after those that
-	// reach ledger.RecordBytes. It returns none at the head, and fails with
-	// ledger.ErrBehind or ErrDiverged if the log does not continue from the cursor.
+	// Records reads on in a region's log: RecordsAtOnce at most, stopping once their size
+	// reaches ledger.RecordBytes. It returns none at the head, and fails with ledger.ErrBehind
+	// or ErrDiverged if the log does not continue from the cursor.
 	Records(ctx context.Context, region string, after ledger.Cursor) ([]ledger.Record, error)
-	// Everything sends all the region's versions and verdicts as encoded payloads. It
-	// holds no snapshot: a booking that changes meanwhile is only sent newer.
+	// Everything sends all the region's versions and verdicts as encoded payloads. It holds no
+	// snapshot, so a booking that changes meanwhile may be sent in its newer version.
 	Everything(ctx context.Context, send func(page []byte) error) error
 	// LastWritten returns when the latest record held of a region's log was written, or
 	// the zero time.
@@ -112,8 +112,8 @@ const AlarmDamaged = "DAMAGED_BOOKING"
 
 // Lease picks the node that does the region's background work.
 type Lease interface {
-	// RenewLease takes or keeps the lease, and reports whether holder has it. Another's
-	// lease must be older than ttl.
+	// RenewLease takes or keeps the lease, and reports whether holder has it. It takes another
+	// node's lease only if that was last renewed over ttl ago.
 	RenewLease(ctx context.Context, holder string, ttl time.Duration) (bool, error)
 	// ReleaseLease lets another node take over at once.
 	ReleaseLease(ctx context.Context, holder string) error
