@@ -173,7 +173,7 @@ func TestStatusShowsEveryNodeEvenOneThatHasLostPostgreSQL(t *testing.T) {
 	nodes := first.AwaitStatus(func(t *assert.CollectT, s *onecabv1.GetStatusResponse) { require.Len(t, s.GetNodes(), 2) }).GetNodes()
 	c.AwaitWell()
 	for _, n := range nodes {
-		require.Regexp(t, n.GetId()+`.* ap-south-1 +\S+ +`+nodes[0].GetTopology()+` +ok +ok +\+0\.\d s`, c.Run("status").Stdout)
+		require.Regexp(t, n.GetId()+`.* ap-south-1 +\S+ +\d +`+nodes[0].GetTopology()+` +ok +ok +\+0\.\d s`, c.Run("status").Stdout)
 	}
 
 	proxy.Freeze()

@@ -30,9 +30,12 @@ func TestBisectFailsOnlyTheBadItems(t *testing.T) {
 	})
 }
 
-func TestBisectDoesNotSplitOtherFailures(t *testing.T) {
-	calls, errDown := 0, errors.New("down")
-	errs := Bisect(3, errors.New("bad"), func(int, int) error { calls++; return errDown })
-	require.Equal(t, []error{errDown, errDown, errDown}, errs)
-	require.Equal(t, 1, calls)
+func TestBisectStopsAtAnyOtherFailure(t *testing.T) {
+	errBad, errDown := errors.New("bad"), errors.New("down")
+	answers := []error{errBad, errDown}
+	errs := Bisect(4, errBad, func(int, int) (err error) {
+		err, answers = answers[0], answers[1:]
+		return err
+	})
+	require.Equal(t, slices.Repeat([]error{errDown}, 4), errs)
 }

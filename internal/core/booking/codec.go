@@ -133,7 +133,7 @@ func (b *Booking) flaw() string {
 	}
 	_, offered := b.StandingOffer()
 	switch {
-	case b.State < Matching || b.State > Cancelled:
+	case !b.IsOpen() && !b.HasEnded():
 		return fmt.Sprintf("state %d is unknown", b.State)
 	case b.Vector.Sum() <= 0 || b.Base > maxBase || b.Revision() <= 0 || slices.ContainsFunc(b.Vector, badWrites):
 		return "its version vector is malformed"
@@ -148,7 +148,7 @@ func (b *Booking) flaw() string {
 	case b.State == Cancelled && !offered:
 		return ""
 	case offered && b.State != Matching, b.Driver() != "" && b.State == Matching,
-		b.Began != (b.State >= InTrip), b.Cancellation.Reason != 0:
+		b.Began != (b.State == InTrip || b.State == UnderReview || b.HasEnded()), b.Cancellation.Reason != 0:
 		return "its state contradicts its history"
 	}
 	return ""

@@ -43,12 +43,9 @@ func (c *Apply) run(tx *txn) error {
 		case r.PreviousTag != at.Tag:
 			return fmt.Errorf("%s: %w", r.Region, ErrDiverged)
 		}
-		tx.applyNews(c.news[i], fmt.Sprintf("%s/%d", r.Region, r.At.Position), trailTo(r.Region, r.At))
+		tx.applyNews(c.news[i], r.Region, fmt.Sprintf("%s/%d", r.Region, r.At.Position), trailTo(r.Region, r.At))
 		for _, t := range c.news[i].Tenures {
 			tx.healSplits(r.Region, t)
-		}
-		if c.news[i].FetchEverything && tx.Fetching[r.Region].IsZero() {
-			tx.fetchUntil(r.Region, tx.now) // marks a fetch as broken off, so that replication starts one
 		}
 		tx.append(r)
 	}
@@ -62,7 +59,10 @@ func (tx *txn) wantNews(news News) {
 	}
 }
 
-func (tx *txn) applyNews(news News, source string, record Trail) (fresh int) {
+func (tx *txn) applyNews(news News, peer, source string, record Trail) (fresh int) {
+	if news.FetchEverything && tx.Fetching[peer].IsZero() {
+		tx.fetchUntil(peer, notBegun)
+	}
 	for _, t := range news.Tenures {
 		tx.learn(t)
 	}

@@ -26,7 +26,7 @@ func (c *ApplyPage) run(tx *txn) error {
 	if c.Record == "" {
 		tx.fetchUntil(c.From, tx.now.Add(pageTimeout))
 	}
-	c.Fresh = tx.applyNews(c.News, cmp.Or(c.Record, c.From), nil)
+	c.Fresh = tx.applyNews(c.News, c.From, cmp.Or(c.Record, c.From), nil)
 	return nil
 }
 
@@ -83,7 +83,7 @@ func (tx *txn) isFetching() bool {
 
 func (tx *txn) hasUnfinishedFetch() bool {
 	for peer, until := range tx.Fetching {
-		if peer != tx.Name && !until.IsZero() {
+		if peer != tx.Name && until.After(notBegun) {
 			return true
 		}
 	}
@@ -94,9 +94,18 @@ func (tx *txn) hasUnfinishedFetch() bool {
 // The time is zero once a fetch has finished.
 type Fetches map[string]time.Time
 
-// BrokeOff reports whether a fetch from a peer is neither finished nor under way.
-func (f Fetches) BrokeOff(peer string, now time.Time) bool {
+// notBegun stands in Fetches for a fetch that the peer has asked for, until its first page.
+var notBegun = time.Unix(1, 0)
+
+// IsDue reports whether a fetch from a peer is neither finished nor under way.
+func (f Fetches) IsDue(peer string, now time.Time) bool {
 	return !f[peer].IsZero() && !now.Before(f[peer])
+}
+
+// BrokeOff is IsDue for a fetch of which some pages came. Only such a fetch is abandoned,
+// or two regions that cannot reach each other would keep asking each other for one.
+func (f Fetches) BrokeOff(peer string, now time.Time) bool {
+	return f.IsDue(peer, now) && f[peer].After(notBegun)
 }
 
 func (f Fetches) with(peer string, until time.Time) Fetches {

@@ -87,10 +87,10 @@ func (r *region) assign(id booking.ID, driver string) booking.ID {
 	return id
 }
 
-func (r *region) change(id booking.ID, steps ...ledger.Step) {
+func (r *region) change(id booking.ID, steps ...ledger.Transition) {
 	r.t.Helper()
 	for _, step := range steps {
-		r.do(&ledger.Change{ID: id, Step: step})
+		r.do(&ledger.ChangeBooking{ID: id, Step: step})
 	}
 }
 

@@ -61,7 +61,7 @@ func TestAnOwnerWritesOnOneSideOfAFork(t *testing.T) {
 	west.hear(east)
 
 	// On east's side, which is further, this would seem to follow the giving up.
-	err := west.try(&ledger.Change{ID: id, Step: ledger.Start("d1")})
+	err := west.try(&ledger.ChangeBooking{ID: id, Step: ledger.Start("d1")})
 	assert.True(t, is[*booking.TransitionError](err))
 	settle(east, west)
 	assert.Equal(t, booking.Matching, east.get(id).State)

@@ -21,14 +21,14 @@ func TestHandover(t *testing.T) {
 	east, west, _ := regions(t)
 	id := east.book("ayr", "r1", "k")
 	cede := east.freeze("ayr")
-	assert.True(t, is[*ledger.FrozenError](east.try(&ledger.Change{ID: id, Step: callOff})))
+	assert.True(t, is[*ledger.FrozenError](east.try(&ledger.ChangeBooking{ID: id, Step: callOff})))
 	assert.Empty(t, east.Tenures.Writable("east", east.Now()))
 
 	west.hear(east)
 	east.do(cede)
 	east.do(cede) // as after a commit that was not confirmed
 	assert.Equal(t, ledger.Tenure{City: "ayr", Epoch: 202, Owner: "west"}, cede.Result)
-	assert.True(t, is[*ledger.NotOwnerError](east.try(&ledger.Change{ID: id, Step: callOff})))
+	assert.True(t, is[*ledger.NotOwnerError](east.try(&ledger.ChangeBooking{ID: id, Step: callOff})))
 	assert.False(t, east.Entry(id).Admitted)
 
 	settle(east, west)

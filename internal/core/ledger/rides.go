@@ -69,18 +69,18 @@ func (tx *txn) owned(id booking.ID, actor string) (*slot, booking.Stamp, error) 
 	return s, stamp, nil
 }
 
-// Change takes one step.
-type Change struct {
+// ChangeBooking takes one step.
+type ChangeBooking struct {
 	ID    booking.ID
 	Actor string
-	Step  Step
+	Step  Transition
 
 	Result *booking.Booking
 }
 
-func (c *Change) want(tx *txn) { tx.wantBooking(c.ID) }
+func (c *ChangeBooking) want(tx *txn) { tx.wantBooking(c.ID) }
 
-func (c *Change) run(tx *txn) error {
+func (c *ChangeBooking) run(tx *txn) error {
 	s, stamp, err := tx.owned(c.ID, c.Actor)
 	if err != nil {
 		return err

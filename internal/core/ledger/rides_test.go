@@ -22,8 +22,8 @@ func TestEachCommandOfABatchHasItsOwnResult(t *testing.T) {
 		&ledger.Book{Order: van},
 		&ledger.Book{Order: order("ayr", "r1", "second")},
 		&ledger.Book{Order: order("bath", "r2", "k")},
-		&ledger.Change{ID: order("ayr", "r3", "k").ID, Step: callOff},
-		&ledger.Change{ID: first.Order.ID, Step: callOff},
+		&ledger.ChangeBooking{ID: order("ayr", "r3", "k").ID, Step: callOff},
+		&ledger.ChangeBooking{ID: first.Order.ID, Step: callOff},
 		&ledger.Book{Order: order("ayr", "r1", "second")},
 	)
 	assert.Equal(t, []error{
@@ -104,7 +104,7 @@ func TestAnOperatorClosesOnlyBegunRides(t *testing.T) {
 	for _, to := range []booking.State{booking.Completed, booking.Cancelled} {
 		east, _, _ := regions(t)
 		id, closing := east.assign(east.book("ayr", "r1", "k"), "d1"), ledger.CloseReview(to, nil, "rang the rider")
-		assert.True(t, is[*booking.TransitionError](east.try(&ledger.Change{ID: id, Step: closing})))
+		assert.True(t, is[*booking.TransitionError](east.try(&ledger.ChangeBooking{ID: id, Step: closing})))
 		east.change(id, ledger.Arrive("d1"), ledger.Start("d1"), closing)
 		assert.Equal(t, to, east.get(id).State)
 	}
@@ -116,7 +116,7 @@ func TestAVersionThatCouldNotBeReadBackIsNotWritten(t *testing.T) {
 	id := east.book("ayr", "r1", "k")
 	for _, c := range []ledger.Command{
 		&ledger.Offer{ID: id, Driver: strings.Repeat("d", 256), Cleared: east.head().Position},
-		&ledger.Change{ID: id, Actor: "\xff", Step: callOff},
+		&ledger.ChangeBooking{ID: id, Actor: "\xff", Step: callOff},
 	} {
 		_, _, err := east.Execute(east.DB, []ledger.Command{c})
 		require.ErrorIs(t, err, ledger.ErrBadData)

@@ -20,7 +20,7 @@ func futureField(value string) []byte {
 }
 
 // asNewerRelease is a write that adds a field which this build does not know.
-func asNewerRelease(value string) ledger.Step {
+func asNewerRelease(value string) ledger.Transition {
 	return func(b *booking.Booking, s booking.Stamp, _ booking.Limits) (*booking.Booking, error) {
 		data, err := b.Prevail(s).Encode()
 		if err != nil {

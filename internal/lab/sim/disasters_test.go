@@ -66,7 +66,7 @@ func (c *checker) ceded(m commit, cede *ledger.CedeCity, err error) {
 // fenced checks a failover's word that the former owner writes no more.
 func (c *checker) fenced(t ownership.Takeover) {
 	c.reached["fenced at once"]++
-	former := c.regions[slices.Index(regionNames, t.Before.Owner)]
+	former := c.named(t.Before.Owner)
 	if knows := former.db.Tenures[t.After.City].Epoch; knows < t.After.Epoch && !former.needsRecovery {
 		c.violate("fence", "%s is said to be fenced by %d, but knows only of %d", former.name, t.After.Epoch, knows)
 	}

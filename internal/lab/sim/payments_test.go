@@ -98,7 +98,7 @@ func (w *world) closeBooks() {
 				if b.Began {
 					step = ledger.CloseReview(booking.Completed, w.price(b, fares), "")
 				}
-				open, _ = true, r.commit(&ledger.Change{ID: b.ID, Step: step})
+				open, _ = true, r.commit(&ledger.ChangeBooking{ID: b.ID, Step: step})
 			}
 		}
 	}

@@ -119,7 +119,7 @@ func (r *rider) cancel() {
 	for _, b := range gateway.find(func(e *ledger.Entry) bool { return e.Booking.IsActive() && e.Booking.Rider() == r.name }) {
 		meant := pick(r.loop, []booking.Target{{}, {}, {Revision: b.Revision()}})
 		step := ledger.CancelIf(meant, booking.Cancellation{Reason: booking.ByRider, Fee: r.price(b, fees)}, false)
-		_ = r.call(gateway, b.ID.City, &ledger.Change{ID: b.ID, Actor: r.name, Step: step})
+		_ = r.call(gateway, b.ID.City, &ledger.ChangeBooking{ID: b.ID, Actor: r.name, Step: step})
 	}
 }
 
@@ -155,7 +155,7 @@ func (d *driver) work() {
 }
 
 func (d *driver) act(gateway *region, b *booking.Booking) {
-	var step ledger.Step
+	var step ledger.Transition
 	mishap := d.oneIn(8)
 	switch offer, offered := b.StandingOffer(); {
 	case offered && mishap:
@@ -184,7 +184,7 @@ func (d *driver) act(gateway *region, b *booking.Booking) {
 	default:
 		step = ledger.Start(d.name)
 	}
-	_ = d.call(gateway, b.ID.City, &ledger.Change{ID: b.ID, Actor: d.name, Step: step})
+	_ = d.call(gateway, b.ID.City, &ledger.ChangeBooking{ID: b.ID, Actor: d.name, Step: step})
 }
 
 // lastBooked is the read that Store.Resume makes.

@@ -136,6 +136,8 @@ func (w *world) settle() {
 	w.check.healed()
 }
 
+func (w *world) named(name string) *region { return w.regions[slices.Index(regionNames, name)] }
+
 // living returns the regions that are not lost.
 func (w *world) living() []*region {
 	return slices.DeleteFunc(slices.Clone(w.regions), func(r *region) bool { return r.lost })
@@ -167,11 +169,13 @@ func (w *world) restless() string {
 		switch {
 		case slices.ContainsFunc(r.nodes, func(n *node) bool { return n.orders > 0 }):
 			return r.name + " is carrying out an order"
-		case slices.ContainsFunc(regionNames, func(from string) bool { return !r.db.Fetching[from].IsZero() }):
+		case slices.ContainsFunc(regionNames, func(from string) bool {
+			return !r.db.Fetching[from].IsZero() && !w.named(from).lost || r.db.Fetching[from].After(dawn.Add(-day))
+		}):
 			return r.name + " has not finished a fetch"
 		case len(r.db.Unsettled(r.name)) > 0:
 			return r.name + " has bookings to judge"
-		case slices.ContainsFunc(r.db.Splits, func(s ledger.Split) bool { return !w.regions[slices.Index(regionNames, s.Former)].lost }):
+		case slices.ContainsFunc(r.db.Splits, func(s ledger.Split) bool { return !w.named(s.Former).lost }):
 			return r.name + " has an open split"
 		case slices.ContainsFunc(r.db.Alarms, func(a ledger.Alarm) bool { return a.Kind != payment.AlarmFailing }):
 			return fmt.Sprint(r.name, " has the alarms ", r.db.Alarms)

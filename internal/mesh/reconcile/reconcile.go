@@ -83,7 +83,7 @@ func (r *Reconciler) round(ctx context.Context) (settled int, err error) {
 	}
 	this := round{Reconciler: r, stillWaiting: ledger.Waits{}}
 	if len(ids) > 0 {
-		if this.horizon, err = r.Replicator.Replay(ctx); err != nil {
+		if this.horizon, err = r.Replicator.ReachHorizon(ctx); err != nil {
 			return 0, err
 		}
 	}

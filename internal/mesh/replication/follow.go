@@ -29,8 +29,7 @@ func (r *Replicator) follow(ctx context.Context, p *peer.Peer) {
 	for ctx.Err() == nil {
 		err := r.stream(ctx, p)
 		if errors.Is(err, ledger.ErrBehind) {
-			slog.Info("behind the peer's retained log; fetching everything", "peer", p.Name)
-			_, err = r.Fetch(ctx, p, true)
+			err = r.fetchEverythingOnce(ctx, p)
 		}
 		pause := retryPause
 		switch {

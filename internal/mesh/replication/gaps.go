@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/onecab/onecab/internal/base/sched"
 	"github.com/onecab/onecab/internal/core/ledger"
@@ -15,12 +16,13 @@ import (
 // fillGaps fetches what following the peers' logs will never bring.
 func (r *Replicator) fillGaps(ctx context.Context) {
 	for sched.Sleep(ctx, r.scheduler, peer.Pulse) == nil {
+		asOf := r.db.Ledger.Now()
 		state, err := r.db.Logs.State(ctx)
 		if err != nil {
 			continue
 		}
 		for _, p := range r.mesh.Peers {
-			err := r.finishFetch(ctx, p, state)
+			err := r.finishFetch(ctx, p, state, asOf)
 			if p.Reachable() {
 				err = cmp.Or(err, r.relayLostTails(ctx, p, state), r.closeSkippedSplits(ctx, p, state))
 			}
@@ -38,16 +40,26 @@ func (r *Replicator) mayBeLost(region string, state ledger.State) bool {
 		(slices.ContainsFunc(state.Splits, func(s ledger.Split) bool { return s.Former == region }) || len(state.Tenures.OwnedBy(region)) == 0)
 }
 
-// finishFetch repeats a fetch of everything that broke off, or abandons it if the peer may
-// never return.
-func (r *Replicator) finishFetch(ctx context.Context, p *peer.Peer, state ledger.State) (err error) {
+// finishFetch begins a fetch of everything that is due, or abandons one that cannot finish.
+func (r *Replicator) finishFetch(ctx context.Context, p *peer.Peer, state ledger.State, asOf time.Time) error {
 	switch {
-	case !state.Fetching.BrokeOff(p.Name, r.db.Ledger.Now()):
-	case p.Reachable():
-		_, err = r.Fetch(ctx, p, true)
-	case r.mayBeLost(p.Name, state):
-		err = r.commit(ctx, &ledger.AbandonFetch{From: p.Name})
+	case state.Fetching.IsDue(p.Name, asOf) && p.Reachable():
+		return r.fetchEverythingOnce(ctx, p)
+	case state.Fetching.BrokeOff(p.Name, asOf) && r.mayBeLost(p.Name, state):
+		return r.commit(ctx, &ledger.AbandonFetch{From: p.Name})
 	}
+	return nil
+}
+
+// fetchEverythingOnce keeps this loop and follow from fetching from one peer at once. If
+// the other does already, it only pauses.
+func (r *Replicator) fetchEverythingOnce(ctx context.Context, p *peer.Peer) error {
+	if _, already := r.fetching.Swap(p.Name, true); already {
+		return sched.Sleep(ctx, r.scheduler, peer.Pulse)
+	}
+	defer r.fetching.Delete(p.Name)
+	slog.Info("behind the peer's retained log; fetching everything", "peer", p.Name)
+	_, err := r.Fetch(ctx, p, true)
 	return err
 }
 

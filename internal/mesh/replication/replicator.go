@@ -44,6 +44,7 @@ type Replicator struct {
 	scheduler sched.Scheduler
 	metrics   Metrics
 
+	fetching sync.Map // of the names of peers from which a loop is fetching everything
 	diverged sync.Map // of the names of peers whose logs cannot be followed
 }
 

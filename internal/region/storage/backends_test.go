@@ -72,8 +72,8 @@ func (b backend) commit(t *testing.T, c ledger.Command) {
 
 func (b backend) pass(d time.Duration) { *b.now = b.now.Add(d) }
 
-func book(city, rider, key string) *ledger.Book {
-	return &ledger.Book{Order: booking.NewOrder(city, &booking.Request{RiderId: rider, IdempotencyKey: key, VehicleType: "cab"}, 0)}
+func book(city, rider string) *ledger.Book {
+	return &ledger.Book{Order: booking.NewOrder(city, &booking.Request{RiderId: rider, IdempotencyKey: "key", VehicleType: "cab"}, 0)}
 }
 
 // must is for reads that cannot fail on a sound database.

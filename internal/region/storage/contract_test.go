@@ -19,7 +19,7 @@ func TestACommitIsObservedAndAnnouncedBeforeItsCallerHears(t *testing.T) {
 		var observed int
 		db.Ledger.Observe(func(c *ledger.Changes) { observed += len(c.Updates) })
 		waiting, routes := db.hub.Watch(wake.Waiting("ayr")), db.hub.Watch(wake.Routes)
-		errs := db.Ledger.CommitAll(t.Context(), []ledger.Command{book("bath", "ann", "1"), book("ayr", "bob", "1"), &ledger.TakeCity{City: "bath"}})
+		errs := db.Ledger.CommitAll(t.Context(), []ledger.Command{book("bath", "ann"), book("ayr", "bob"), &ledger.TakeCity{City: "bath"}})
 		assert.True(t, ledger.Fenced(errs[0]))
 		assert.Equal(t, []error{nil, nil}, errs[1:])
 		assert.Equal(t, 1, observed)
@@ -33,7 +33,7 @@ func TestALogContinuesOnlyFromItsOwnRecords(t *testing.T) {
 	onBoth(t, func(t *testing.T, db backend) {
 		ctx := t.Context()
 		db.pass(time.Hour)
-		db.commit(t, book("ayr", "ann", "1"))
+		db.commit(t, book("ayr", "ann"))
 		log := must(db.Logs.Records(ctx, "east", ledger.Cursor{}))
 		require.Len(t, log, 2)
 		head := must(db.Logs.Cursor(ctx, "east"))
@@ -62,7 +62,7 @@ func TestALongLogIsReadInParts(t *testing.T) {
 	onBoth(t, func(t *testing.T, db backend) {
 		var books []ledger.Command
 		for i := range 2500 {
-			books = append(books, book("ayr", fmt.Sprint("rider", i), "1"))
+			books = append(books, book("ayr", fmt.Sprint("rider", i)))
 		}
 		require.Equal(t, make([]error, len(books)), db.Ledger.CommitAll(t.Context(), books))
 		var parts, versions int

@@ -74,15 +74,15 @@ func (h history) next(db, peer backend) func() ledger.Command {
 		case mishap == 0:
 			return &ledger.Expire{ID: b.ID}
 		case mishap == 1:
-			return &ledger.Change{ID: b.ID, Step: ledger.Cancel(booking.Cancellation{Reason: booking.ByRider}, false)}
+			return &ledger.ChangeBooking{ID: b.ID, Step: ledger.Cancel(booking.Cancellation{Reason: booking.ByRider}, false)}
 		case b.NeedsPayment():
 			return &ledger.Pay{Asked: b, Result: &onecabv1.Payment{State: booking.Held, ProviderId: "pi", Held: b.Request.GetCard().GetHoldAmount()}}
 		case offered:
 			return &ledger.Accept{ID: b.ID, Driver: offer.Driver, OfferID: offer.OfferID}
 		case b.Began:
-			return &ledger.Change{ID: b.ID, Step: ledger.Complete(b.Driver(), b.Request.GetCard().GetHoldAmount())}
+			return &ledger.ChangeBooking{ID: b.ID, Step: ledger.Complete(b.Driver(), b.Request.GetCard().GetHoldAmount())}
 		case b.IsCab():
-			return &ledger.Change{ID: b.ID, Step: ledger.Start(b.Driver())}
+			return &ledger.ChangeBooking{ID: b.ID, Step: ledger.Start(b.Driver())}
 		default:
 			return &ledger.Offer{ID: b.ID, Driver: driver, Cleared: 1 << 62}
 		}

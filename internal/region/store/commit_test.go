@@ -170,7 +170,7 @@ func drawCommand(t *rapid.T, story int, model *memstore.DB, ids *[]booking.ID) f
 		return func() ledger.Command { return &ledger.Accept{ID: id, Driver: offer.Driver, OfferID: offer.OfferID} }
 	}
 	if kind == "cancel" {
-		return func() ledger.Command { return &ledger.Change{ID: id, Step: callOff} }
+		return func() ledger.Command { return &ledger.ChangeBooking{ID: id, Step: callOff} }
 	}
 	return func() ledger.Command { return &ledger.Offer{ID: id, Driver: driver, Cleared: 1 << 62} }
 }

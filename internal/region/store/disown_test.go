@@ -16,7 +16,7 @@ import (
 
 // inEveryState stores rides in ayr: one in each state, and an ended one with a payment due.
 func inEveryState(t *testing.T, s *Store) {
-	assign := func(name string, steps ...ledger.Step) booking.ID {
+	assign := func(name string, steps ...ledger.Transition) booking.ID {
 		c := book("ayr", name, "1")
 		id := c.Order.ID
 		do(t, s, c, &ledger.Offer{ID: id, Driver: name, Cleared: 1 << 62})
@@ -25,7 +25,7 @@ func inEveryState(t *testing.T, s *Store) {
 		offer, _ := offered[0].Booking.StandingOffer()
 		do(t, s, &ledger.Accept{ID: id, Driver: name, OfferID: offer.OfferID})
 		for _, step := range steps {
-			do(t, s, &ledger.Change{ID: id, Step: step})
+			do(t, s, &ledger.ChangeBooking{ID: id, Step: step})
 		}
 		return id
 	}
@@ -41,7 +41,7 @@ func inEveryState(t *testing.T, s *Store) {
 		RiderId: "hal", IdempotencyKey: "1", VehicleType: "cab",
 		Card: &onecabv1.Card{PaymentMethod: "visa", HoldAmount: &onecabv1.Money{CurrencyCode: "EUR", AmountMinor: 1200}},
 	}, 0)}
-	do(t, s, &ledger.Expire{ID: silent}, card, &ledger.Change{ID: card.Order.ID, Step: callOff})
+	do(t, s, &ledger.Expire{ID: silent}, card, &ledger.ChangeBooking{ID: card.Order.ID, Step: callOff})
 }
 
 func TestGivingACityUpStoresWhatTheLedgerWouldInEveryState(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"time"
 
 	"github.com/pressly/goose/v3"
@@ -12,7 +13,10 @@ import (
 
 	"github.com/onecab/onecab/internal/base/wake"
 	"github.com/onecab/onecab/internal/core/ledger"
+	"github.com/onecab/onecab/internal/region/postgres"
 )
+
+const migrationPause = 2 * time.Second
 
 //go:embed migrations/*.sql
 var migrations embed.FS
@@ -44,7 +48,14 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := provider.Up(ctx); err != nil {
+	// A migration gives way to a long reader at once, since writes would queue behind it.
+	for _, err = provider.Up(ctx); postgres.SQLState(err) == lockNotAvailable; _, err = provider.Up(ctx) {
+		slog.Warn("a migration waits for a table that is in use, perhaps by a backup")
+		if err := wake.Sleep(ctx, migrationPause); err != nil {
+			return err
+		}
+	}
+	if err != nil {
 		return err
 	}
 	current, known, err := provider.GetVersions(ctx)

@@ -88,7 +88,7 @@ func pagesRead(t *testing.T, conn *pgx.Conn) (pages int64) {
 func TestNoReadGrowsWithTheFinishedBookings(t *testing.T) {
 	url := testdb.Postgres(t)
 	s, done, open := node(t, url), book("ayr", "ann", "done"), book("ayr", "ann", "open")
-	do(t, s, addCities, done, &ledger.Change{ID: done.Order.ID, Step: callOff}, open)
+	do(t, s, addCities, done, &ledger.ChangeBooking{ID: done.Order.ID, Step: callOff}, open)
 	s.Close()
 	conn, err := pgx.Connect(t.Context(), url)
 	require.NoError(t, err)

@@ -137,10 +137,10 @@ func write[Res any, P gateway.Message[Res]](ctx context.Context, w *writer, c *c
 
 // change is write for a step that concerns only its own booking.
 func change[Res any, P gateway.Message[Res]](ctx context.Context, w *writer, c *check, req bookingRequest,
-	step ledger.Step, respond func(*booking.Booking) *Res,
+	step ledger.Transition, respond func(*booking.Booking) *Res,
 ) (*Res, error) {
 	return write[Res, P](ctx, w, c, req, func(ctx context.Context, id booking.ID) (*booking.Booking, error) {
-		command := &ledger.Change{ID: id, Actor: auth.Caller(ctx).Subject, Step: step}
+		command := &ledger.ChangeBooking{ID: id, Actor: auth.Caller(ctx).Subject, Step: step}
 		if err := w.store.Ledger.Submit(ctx, command); err != nil {
 			return nil, err
 		}

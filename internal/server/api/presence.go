@@ -174,7 +174,7 @@ func (s *driverService) goOffline(ctx context.Context, city, driver string) erro
 		return nil // its owner hears of the move
 	}
 	offer, _ := offered.StandingOffer()
-	err = s.store.Ledger.Submit(ctx, &ledger.Change{ID: offered.ID, Actor: auth.Caller(ctx).Subject, Step: ledger.Decline(driver, offer.OfferID)})
+	err = s.store.Ledger.Submit(ctx, &ledger.ChangeBooking{ID: offered.ID, Actor: auth.Caller(ctx).Subject, Step: ledger.Decline(driver, offer.OfferID)})
 	if _, ended := errors.AsType[*booking.OfferError](err); ended {
 		return nil
 	}

@@ -1,7 +1,7 @@
 -- +goose Up
 
 -- The region's writes queue behind this migration's lock, so it must not wait for long.
-SET LOCAL lock_timeout = '3s';
+SET LOCAL lock_timeout = '100ms';
 
 -- In the log head, a value that is new whenever a tenure or a split changes, so that a
 -- commit need not read them all. Triggers set it, and so no writer can forget to. It is

@@ -11,14 +11,14 @@ import (
 	"github.com/onecab/onecab/internal/mesh/peer"
 )
 
-// replayStall is how long a peer that answers pings may go without any of its log being
+// stallTimeout is how long a peer that answers pings may go without any of its log being
 // applied here before it counts as silent. It outlasts a change of the node that follows the
 // log.
-const replayStall = 5 * time.Second
+const stallTimeout = 5 * time.Second
 
-// Replay applies each peer's log up to the head that it reports now, for as long as
+// ReachHorizon applies each peer's log up to the head that it reports now, for as long as
 // that makes progress, and returns the horizon that was thereby reached.
-func (r *Replicator) Replay(ctx context.Context) (ledger.Horizon, error) {
+func (r *Replicator) ReachHorizon(ctx context.Context) (ledger.Horizon, error) {
 	horizon := ledger.Horizon{Heads: ledger.Cursors{}}
 	state, err := r.db.Logs.State(ctx)
 	if err != nil {
@@ -26,7 +26,7 @@ func (r *Replicator) Replay(ctx context.Context) (ledger.Horizon, error) {
 	}
 	var mu sync.Mutex
 	r.mesh.Each(func(p *peer.Peer) {
-		head, heard := r.replay(ctx, p)
+		head, heard := r.reachHead(ctx, p)
 		if heard {
 			_ = r.relayLostTails(ctx, p, state) // what stays missing is in doubt
 		}
@@ -42,8 +42,8 @@ func (r *Replicator) Replay(ctx context.Context) (ledger.Horizon, error) {
 	return horizon, ctx.Err()
 }
 
-// replay reports false if the peer's log cannot be had.
-func (r *Replicator) replay(ctx context.Context, p *peer.Peer) (head ledger.Cursor, heard bool) {
+// reachHead reports false if the peer's log cannot be had.
+func (r *Replicator) reachHead(ctx context.Context, p *peer.Peer) (head ledger.Cursor, heard bool) {
 	heard = r.retryWhileMoving(ctx, p, func(ctx context.Context) (err error) {
 		head, err = askHead(ctx, p, nil)
 		return err
@@ -54,7 +54,7 @@ func (r *Replicator) replay(ctx context.Context, p *peer.Peer) (head ledger.Curs
 // retryWhileMoving repeats a step until it succeeds, while the peer's log is being applied.
 func (r *Replicator) retryWhileMoving(ctx context.Context, p *peer.Peer, step func(context.Context) error) bool {
 	var at ledger.Cursor
-	for moved := r.scheduler.Now(); p.Reachable() && !r.isDiverged(p) && sched.Since(r.scheduler, moved) < replayStall; {
+	for moved := r.scheduler.Now(); p.Reachable() && !r.isDiverged(p) && sched.Since(r.scheduler, moved) < stallTimeout; {
 		attempt, cancel := r.scheduler.WithTimeout(ctx, peer.Silence)
 		err := step(attempt)
 		cancel()

@@ -1,0 +1,30 @@
+package ledger_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/onecab/onecab/internal/core/ledger"
+)
+
+func TestAnAbandonedFetchAsksThePeersForOneAndNoMore(t *testing.T) {
+	east, west, _ := regions(t)
+	east.absorb(west)
+	east.do(&ledger.AbandonFetch{From: "west"})
+	west.hear(east)
+	require.False(t, west.Fetching.IsDue("east", noon), "the fetch was still under way")
+
+	east.clock += time.Minute
+	east.do(&ledger.AbandonFetch{From: "west"})
+	require.False(t, east.Fetching.IsDue("west", east.Now()))
+	west.hear(east)
+	require.True(t, west.Fetching.IsDue("east", noon))
+
+	head := west.Cursors["west"]
+	west.clock += time.Minute
+	west.do(&ledger.AbandonFetch{From: "east"})
+	require.Equal(t, head, west.Cursors["west"], "west got no page, so it has nothing to pass on")
+	require.True(t, west.Fetching.IsDue("east", west.Now()))
+}
