@@ -1,18 +1,19 @@
 version: v2
+# go tool would ignore GOFLAGS, and so compile again what the tests have built already.
 plugins:
-  - local: [go, tool, protoc-gen-go]
+  - local: [go, run, google.golang.org/protobuf/cmd/protoc-gen-go]
     out: .
     opt: module=github.com/onecab/onecab
-  - local: [go, tool, protoc-gen-go-grpc]
+  - local: [go, run, google.golang.org/grpc/cmd/protoc-gen-go-grpc]
     out: .
     opt: module=github.com/onecab/onecab
-  - local: [go, tool, protoc-gen-grpc-gateway]
+  - local: [go, run, github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-grpc-gateway]
     out: .
     strategy: all
     opt:
       - module=github.com/onecab/onecab
       - grpc_api_configuration=proto/http.yaml
-  - local: [go, tool, protoc-gen-openapiv2]
+  - local: [go, run, github.com/grpc-ecosystem/grpc-gateway/v2/protoc-gen-openapiv2]
     out: docs/reference
     strategy: all
     exclude_types: [onecab.peer.v1]
