@@ -77,11 +77,7 @@ func (e *Error) after(earlier *Error) *Error {
 }
 
 func (e *Error) endedBy(ctx context.Context) *Error {
-	// gRPC may notice a deadline a moment before the context does.
-	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
-		<-ctx.Done()
-	}
-	e.ended = ctx.Err()
+	e.ended = contextError(ctx)
 	return e
 }
 
@@ -115,4 +111,13 @@ func (e *Error) retryAfter() time.Duration {
 		return reconnectPause
 	}
 	return 0
+}
+
+// contextError is ctx.Err, but never nil past the deadline: gRPC may notice that a moment
+// before the context does.
+func contextError(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		<-ctx.Done()
+	}
+	return ctx.Err()
 }

@@ -106,7 +106,7 @@ func (r *router) retry(ctx context.Context, reach reach, attempt func(address st
 		tried, wait = append(tried, address), max(wait, failure.retryAfter())
 		address = r.next(reach, failure.Details[apierror.OwnerAddress], tried)
 		// Under overload another region would only forward to the same owner.
-		if address == "" || failure.Reason == Overloaded || ctx.Err() != nil {
+		if address == "" || failure.Reason == Overloaded || contextError(ctx) != nil {
 			if !pause(ctx, wait) {
 				return last.endedBy(ctx)
 			}
@@ -122,7 +122,7 @@ func pause(ctx context.Context, least time.Duration) bool {
 	case <-ctx.Done():
 	case <-time.After(least + mathrand.N(least/2+1)):
 	}
-	return ctx.Err() == nil
+	return contextError(ctx) == nil
 }
 
 // next returns the owner's address or else the nearest that is untried, those that

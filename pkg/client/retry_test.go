@@ -87,13 +87,21 @@ func TestARegionIsNotAskedAgainSoonerThanItSaid(t *testing.T) {
 	assert.GreaterOrEqual(t, s.gap(0, 2), apierror.OwnerUnreachable.RetryAfter())
 }
 
+// endsLate is a context whose timer fires after its deadline, as on a busy machine.
+type endsLate struct {
+	context.Context
+	deadline time.Time
+}
+
+func (c endsLate) Deadline() (time.Time, bool) { return c.deadline, true }
+
 func TestARegionThatOutlastsAShortDeadlineIsPassedOver(t *testing.T) {
 	t.Parallel()
 	s := &stubs{T: t}
 	api := s.connect([]string{s.serve("silent", reply{hang: func() {}}), s.serve("far", ok)})
-	hasty, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	late, cancel := context.WithTimeout(t.Context(), 400*time.Millisecond)
 	defer cancel()
-	require.ErrorIs(t, book(hasty, api), context.DeadlineExceeded)
+	require.ErrorIs(t, book(endsLate{late, time.Now().Add(100 * time.Millisecond)}, api), context.DeadlineExceeded)
 	require.Nil(t, book(t.Context(), api))
 	regions, _ := s.seen()
 	assert.LessOrEqual(t, len(regions), 2, "the second call went to the silent region too: %v", regions)
