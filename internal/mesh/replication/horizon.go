@@ -27,6 +27,11 @@ func (r *Replicator) ReachHorizon(ctx context.Context) (ledger.Horizon, error) {
 	var mu sync.Mutex
 	r.mesh.Each(func(p *peer.Peer) {
 		head, heard := r.reachHead(ctx, p)
+		// A head short of what was applied before it was asked for is that of a restored
+		// database. Its new writes cannot be had, even if follow has yet to notice.
+		if applied := state.Cursors[p.Name]; head != applied && head.Compare(applied) <= 0 {
+			heard = false
+		}
 		if heard {
 			_ = r.relayLostTails(ctx, p, state) // what stays missing is in doubt
 		}
