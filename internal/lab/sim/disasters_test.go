@@ -55,6 +55,9 @@ func (c *checker) ceded(m commit, cede *ledger.CedeCity, err error) {
 	if t := m.Tenures[city]; err != nil || t.Owner != to.name || t.TakenFrom != "" || to.restoredAt >= c.frozenAt[city] {
 		return
 	}
+	if m.needsRecovery { // what it has got back of its lost writes reaches the others with its recovery
+		return
+	}
 	for _, b := range m.find(func(e *ledger.Entry) bool { return e.Booking.ID.City == city }) {
 		// What a third region wrote may have reached the owner since, and is on its way to the target.
 		if writer := writerOf(b.Change.Epoch); (writer == m.number || writer == to.number) && !to.holds(b) {
