@@ -280,7 +280,7 @@ func (a *app) recoverRegion() *cobra.Command {
 		if req.Region = args[0]; c.Check(args[0]) != nil {
 			return c.Check(args[0])
 		}
-		if err := a.confirm(ctx, "Give %s new epochs and a new log? It fetches every booking from each peer, and each peer from it.", args[0]); err != nil {
+		if err := a.confirm(ctx, "Give %s new epochs and a new log? Every region then fetches every booking from each of the others.", args[0]); err != nil {
 			return err
 		}
 		res, err := c.At(args[0]).RecoverRegion(ctx, &req)

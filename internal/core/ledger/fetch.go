@@ -46,9 +46,16 @@ func (c *AdoptCursors) run(tx *txn) error {
 		tx.fetchUntil(c.From, time.Time{})
 	}
 	for region, theirs := range c.Cursors {
-		if region != tx.Name && theirs.Compare(tx.Cursors[region]) > 0 {
-			tx.moveCursor(region, theirs)
+		ours := tx.Cursors[region]
+		if region == tx.Name || theirs.Compare(ours) <= 0 {
+			continue
 		}
+		// A record of the log that a recovery has replaced may have arrived here after that
+		// recovery fetched from this region. No other region would ever get it.
+		if theirs.Incarnation > ours.Incarnation && ours.Position > 0 {
+			tx.askPeersToFetch()
+		}
+		tx.moveCursor(region, theirs)
 	}
 	for _, t := range c.Tenures {
 		tx.healSplits(c.From, t)
@@ -67,10 +74,15 @@ type AbandonFetch struct {
 func (c *AbandonFetch) run(tx *txn) error {
 	if tx.Fetching.BrokeOff(c.From, tx.now) {
 		tx.fetchUntil(c.From, time.Time{})
-		tx.outbox.payload.FetchEverything = true
-		tx.logged(1)
+		tx.askPeersToFetch()
 	}
 	return nil
+}
+
+// askPeersToFetch logs that the region may hold versions that are in no log.
+func (tx *txn) askPeersToFetch() {
+	tx.outbox.payload.FetchEverything = true
+	tx.logged(1)
 }
 
 func (tx *txn) fetchUntil(peer string, t time.Time) {

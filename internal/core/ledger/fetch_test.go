@@ -28,3 +28,20 @@ func TestAnAbandonedFetchAsksThePeersForOneAndNoMore(t *testing.T) {
 	require.Equal(t, head, west.Cursors["west"], "west got no page, so it has nothing to pass on")
 	require.True(t, west.Fetching.IsDue("east", west.Now()))
 }
+
+func TestARecordThatArrivesDuringARecoveryIsFetchedAfterIt(t *testing.T) {
+	east, west, _ := regions(t)
+	west.hear(east)
+	backup := east.Backup()
+	east.do(&ledger.TakeCity{City: "cork"})
+	late, err := east.Records("east", west.Cursors["east"], 1)
+	require.NoError(t, err)
+
+	east.DB = backup
+	east.do(east.absorb(west))
+	west.do(ledger.NewApply(late))
+	east.do(&ledger.RenewLog{})
+	west.do(west.absorb(east))
+	east.hear(west)
+	require.True(t, east.Fetching.IsDue("west", noon))
+}

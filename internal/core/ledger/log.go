@@ -75,7 +75,7 @@ type News struct {
 	Versions        []*booking.Booking
 	Tenures         []Tenure
 	Conflicts       []*onecabv1.Conflict
-	FetchEverything bool    // see AbandonFetch
+	FetchEverything bool    // the writer may hold versions that are in no log
 	Flaws           []error // what could not be read; the rest is good
 
 	encoded encodings
