@@ -41,7 +41,7 @@ func (m *matcher) run(ctx context.Context) {
 	drivers := m.hub.Watch(wake.Free(m.city))
 	defer drivers.Close()
 	for ctx.Err() == nil {
-		r := round{matcher: m}
+		r := round{matcher: m, clearedAtStart: m.cleared.Load()}
 		err := r.run(ctx)
 		logFailure(ctx, "match in "+m.city, err)
 		switch {
@@ -59,9 +59,12 @@ func (m *matcher) run(ctx context.Context) {
 // round goes once through a city's waiting bookings, oldest first.
 type round struct {
 	*matcher
-	emptyCells  map[fleet.Cell]bool
-	driversLeft bool
-	fruitless   time.Duration // spent on full pages that led to no offer
+	// clearedAtStart holds for a whole round. If a barrier that ended meanwhile counted, a newer
+	// booking would take the driver of an older one that the round had passed over.
+	clearedAtStart int64
+	emptyCells     map[fleet.Cell]bool
+	driversLeft    bool
+	fruitless      time.Duration // spent on full pages that led to no offer
 }
 
 func (r *round) run(ctx context.Context) error {
@@ -110,7 +113,7 @@ func (r *round) ready(page []ledger.Entry) (ready []*booking.Booking) {
 	for _, e := range page {
 		_, refused := r.refused[e.Booking.ID]
 		switch {
-		case e.Position > r.cleared.Load():
+		case e.Position > r.clearedAtStart:
 			r.needBarrier.Notify()
 		case !refused && now.Before(e.Booking.MatchBy) && !r.emptyCells[fleet.CellOf(pickup(e.Booking))]:
 			ready = append(ready, e.Booking)
