@@ -24,6 +24,12 @@ func (m *Mover) HandOver(ctx context.Context, city string, to *peer.Peer) (ledge
 	if _, err := m.askToPrepare(ctx, to, fetchTimeout); err != nil {
 		return ledger.Tenure{}, err
 	}
+	// A target that was restored a moment ago has no alarm yet.
+	if restored, err := m.Replicator.WasRestored(ctx, to); err != nil {
+		return ledger.Tenure{}, notReady(to, err)
+	} else if restored {
+		return ledger.Tenure{}, refuse("the database of %s was restored, so first run onecab region recover %[1]s; nothing has changed", to.Name)
+	}
 	// From here on the caller's going away must not leave the city waiting.
 	ctx, cancel := m.Scheduler.WithTimeout(context.WithoutCancel(ctx), 2*ledger.MaxFreeze)
 	defer cancel()

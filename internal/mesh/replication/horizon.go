@@ -27,11 +27,7 @@ func (r *Replicator) ReachHorizon(ctx context.Context) (ledger.Horizon, error) {
 	var mu sync.Mutex
 	r.mesh.Each(func(p *peer.Peer) {
 		head, heard := r.reachHead(ctx, p)
-		// A head short of what was applied before it was asked for is that of a restored
-		// database. Its new writes cannot be had, even if follow has yet to notice.
-		if applied := state.Cursors[p.Name]; head != applied && head.Compare(applied) <= 0 {
-			heard = false
-		}
+		heard = heard && !wentBack(head, state.Cursors[p.Name])
 		if heard {
 			_ = r.relayLostTails(ctx, p, state) // what stays missing is in doubt
 		}
@@ -71,4 +67,20 @@ func (r *Replicator) retryWhileMoving(ctx context.Context, p *peer.Peer, step fu
 		}
 	}
 	return false
+}
+
+// wentBack reports whether a peer's head is short of what was applied of its log before the
+// head was asked for. Its database was restored then, even if follow has yet to notice.
+func wentBack(head, applied ledger.Cursor) bool { return head != applied && head.Compare(applied) <= 0 }
+
+// WasRestored asks a peer for its head, and reports whether that went back.
+func (r *Replicator) WasRestored(ctx context.Context, p *peer.Peer) (bool, error) {
+	ctx, cancel := r.scheduler.WithTimeout(ctx, stallTimeout)
+	defer cancel()
+	applied, err := r.db.Logs.Cursor(ctx, p.Name)
+	if err != nil {
+		return false, err
+	}
+	head, err := askHead(ctx, p, nil)
+	return err == nil && wentBack(head, applied), err
 }
